@@ -1,0 +1,1 @@
+"""Readouts, decisions, the ledger, the scheduler and the admin API."""

@@ -1,0 +1,1 @@
+"""Config, events, assignment, routing state and the clock. No network."""

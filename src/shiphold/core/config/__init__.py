@@ -1,0 +1,19 @@
+"""The contents of `shiphold.yaml`. `loading` reads the file."""
+
+from shiphold.core.config.experiments import Arm, Experiment, Goal, Guardrail
+from shiphold.core.config.models import Model, Price, Route, Variant
+from shiphold.core.config.root import Config
+from shiphold.core.config.values import Amount
+
+__all__ = [
+    "Amount",
+    "Arm",
+    "Config",
+    "Experiment",
+    "Goal",
+    "Guardrail",
+    "Model",
+    "Price",
+    "Route",
+    "Variant",
+]

@@ -1,0 +1,172 @@
+"""Reads `shiphold.yaml`, and turns whatever is wrong with it into lines that say where and why."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from shiphold.core.config.root import Config
+from shiphold.core.config.values import KeyPath, Problem
+from shiphold.core.errors import InputError, suggest
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000
+
+_TAG = "tag:yaml.org,2002:"
+
+
+def load_config(path: Path) -> Config:
+    return parse_config(read_config_file(path), str(path))
+
+
+def read_config_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise InputError(f"There is no {path}. Write one with `shiphold init`.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_config(content: bytes, source: str = "shiphold.yaml") -> Config:
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{source} is over {MAX_BYTES:,} bytes, the limit for a config.")
+    root, data = _parse_yaml(content, source)
+    try:
+        config = Config.model_validate(data)
+    except ValidationError as error:
+        problems = list(_explain_all(error.errors()))
+    else:
+        problems = list(config.problems())
+        if not problems:
+            return config
+    lines = sorted((_line(root, each.path), _dotted(each.path), each.message) for each in problems)
+    raise InputError("\n".join(f"{source}, line {n}: {key}: {text}" for n, key, text in lines))
+
+
+def _parse_yaml(content: bytes, source: str) -> tuple[Node, dict[str, Any]]:
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        root = yaml.compose(content)
+        if not isinstance(root, MappingNode):
+            raise InputError(f"{source} needs `models:` and `routes:`. See `shiphold init`.")
+        for count, node in enumerate(_walk(root)):
+            if count > MAX_VALUES:
+                raise InputError(f"{source} holds over {MAX_VALUES:,} values, aliases included.")
+            _keep_as_text(node)
+        return root, yaml.constructor.construct_document(root)
+    except MarkedYAMLError as error:
+        marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
+        lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
+        problem = str(error.problem).split(" with value ")[0]
+        if "'\\t'" in problem:
+            problem = "YAML is indented with spaces, so replace the tab"
+        raise InputError(f"{source}, line {lines}: this is not valid YAML: {problem}.") from None
+    except YAMLError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{source} is not readable text ({cause}). Save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{source} is nested too deeply, or an alias holds itself.") from None
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{source} has a value that YAML cannot read ({error}).") from None
+
+
+def _walk(node: Node) -> Iterator[Node]:
+    yield node
+    if isinstance(node, MappingNode):
+        for _, value in node.value:
+            yield from _walk(value)
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            yield from _walk(item)
+
+
+def _keep_as_text(node: Node) -> None:
+    """Keys, dates and ids such as 007 mean what was typed, whatever YAML would make of them."""
+    if isinstance(node, MappingNode):
+        for key, _ in node.value:
+            if isinstance(key, ScalarNode) and key.tag != f"{_TAG}merge":
+                key.tag = f"{_TAG}str"
+    elif node.tag == f"{_TAG}timestamp" or (
+        node.tag == f"{_TAG}int" and not (node.value == "0" or node.value.lstrip("-")[:1] > "0")
+    ):
+        node.tag = f"{_TAG}str"
+
+
+def _line(node: Node, path: KeyPath) -> int:
+    """The line of the deepest part of `path` that the file has."""
+    line = node.start_mark.line
+    for step in path:
+        if isinstance(node, MappingNode):
+            found = [(key, value) for key, value in node.value if key.value == step]
+        elif isinstance(node, SequenceNode) and isinstance(step, int):
+            found = [(item, item) for item in node.value[step : step + 1]]
+        else:
+            found = []
+        if not found:
+            break
+        line, node = found[0][0].start_mark.line, found[0][1]
+    return int(line) + 1
+
+
+def _dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
+
+
+def _explain_all(errors: list[ErrorDetails]) -> Iterator[Problem]:
+    problems = [_explain(error) for error in errors]
+    for error, problem in zip(errors, problems, strict=True):
+        # A misspelt key is also a missing one; saying so twice only confuses.
+        hint = f"Did you mean {problem.path[-1]!r}?" if error["type"] == "missing" else None
+        siblings = (other for other in problems if other.path[:-1] == problem.path[:-1])
+        if hint is None or not any(hint in other.message for other in siblings):
+            yield problem
+
+
+def _explain(error: ErrorDetails) -> Problem:
+    path = tuple(step for step in error["loc"] if step != "[key]")
+    kind, given = error["type"], error["input"]
+    if kind == "extra_forbidden":
+        return Problem(path, f"unknown key. {suggest(str(path[-1]), _keys_at(path[:-1]))}")
+    if kind == "missing":
+        return Problem(path, "this key is required; add it")
+    if kind == "value_error":
+        return Problem(path, error["msg"].removeprefix("Value error, "))
+    if kind in ("model_type", "dict_type"):
+        keys = ", ".join(_keys_at(path))
+        return Problem(path, "write `key: value` pairs here" + (f" ({keys})" if keys else ""))
+    if path[-1:] == ("api_key_env",):
+        # What was typed here may be the key itself, so it is not repeated.
+        return Problem(path, "write the name of an environment variable, not the key")
+    message = error["msg"].replace("Input should", "should")
+    if isinstance(given, Mapping | list):
+        return Problem(path, message)
+    return Problem(path, f"{message}; got {'nothing' if given is None else repr(given)[:60]}")
+
+
+def _keys_at(path: KeyPath) -> list[str]:
+    """The keys that the section at `path` takes."""
+    section: type[BaseModel] | None = Config
+    steps = list(path)
+    while steps and section is not None:
+        field = section.model_fields.get(str(steps.pop(0)))
+        if field is None:
+            return []
+        if getattr(field.annotation, "__origin__", None) is dict:
+            if not steps:
+                return []
+            steps.pop(0)
+        section = _section_in(field.annotation)
+    return list(section.model_fields) if section else []
+
+
+def _section_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)

@@ -1,0 +1,114 @@
+"""The whole config, and the checks that look across its sections."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from shiphold.core.config.experiments import Experiment
+from shiphold.core.config.metrics import MetricSettings, Side
+from shiphold.core.config.models import Model, Route
+from shiphold.core.config.values import KeyPath, Name, Problem, Section, shorthand
+from shiphold.core.errors import suggest
+from shiphold.core.metrics import BUILT_IN, TOTALS, Better, Metric, Term
+
+
+class Config(Section):
+    models: dict[Name, Model] = Field(min_length=1)
+    routes: dict[Name, Annotated[Route, shorthand("model")]] = Field(min_length=1)
+    metrics: dict[Name, MetricSettings] = {}
+    experiments: dict[Name, Experiment] = {}
+
+    @field_validator("metrics", "experiments", mode="before")
+    @classmethod
+    def _heading_alone_is_empty(cls, section: Any) -> Any:
+        return {} if section is None else section
+
+    @field_validator("models")
+    @classmethod
+    def _name_models(cls, models: dict[str, Model]) -> dict[str, Model]:
+        return {
+            name: model.model_copy(update={"model": model.model or name})
+            for name, model in models.items()
+        }
+
+    @field_validator("experiments")
+    @classmethod
+    def _salt_experiments(cls, experiments: dict[str, Experiment]) -> dict[str, Experiment]:
+        return {
+            name: experiment.model_copy(update={"salt": experiment.salt or name})
+            for name, experiment in experiments.items()
+        }
+
+    def digest(self) -> str:
+        """The same for files that differ only in comments and layout."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    def metric(self, name: str) -> Metric:
+        if name in BUILT_IN:
+            return BUILT_IN[name]
+        settings = self.metrics[name]
+        if settings.numerator and settings.denominator:
+            top, bottom = self._term(settings.numerator), self._term(settings.denominator)
+            is_total = top.per_user is None
+            usual: Better = "lower" if is_total else "higher"
+            better = usual if settings.better == "auto" else settings.better
+            return Metric(
+                name, top, bottom, better=better, unit=TOTALS[top.name] if is_total else ""
+            )
+        better = "higher" if settings.better == "auto" else settings.better
+        return Metric(name, Term(str(settings.outcome), settings.per_user), better=better)
+
+    def _term(self, side: Side) -> Term:
+        if side.name is None:
+            return Term(str(side.outcome), side.per_user)
+        return self.metric(side.name).numerator if side.name in self.metrics else Term(side.name)
+
+    def problems(self) -> Iterator[Problem]:
+        for name, route in self.routes.items():
+            yield from _missing(("routes", name, "model"), "model", route.model, self.models)
+        for name in self.metrics:
+            yield from self._metric_problems(name)
+        for name in self.experiments:
+            yield from self._experiment_problems(name)
+        yield from self._overlaps()
+
+    def _metric_problems(self, name: str) -> Iterator[Problem]:
+        if name in BUILT_IN:
+            yield Problem(("metrics", name), "a built-in metric has this name; choose another")
+        plain = [*TOTALS, *(key for key, metric in self.metrics.items() if metric.outcome)]
+        for key in ("numerator", "denominator"):
+            side = getattr(self.metrics[name], key)
+            if side is None or side.name is None:
+                continue
+            path = ("metrics", name, key)
+            yield from _missing(path, "total or outcome metric", side.name, plain)
+            if side.name in TOTALS and side.name in self.metrics:
+                yield Problem(path, f"{side.name!r} is a total and a metric; rename the metric")
+
+    def _experiment_problems(self, name: str) -> Iterator[Problem]:
+        experiment, at = self.experiments[name], ("experiments", name)
+        yield from _missing((*at, "route"), "route", experiment.route, self.routes)
+        for key, arm in experiment.arms.items():
+            yield from _missing((*at, "arms", key, "model"), "model", arm.model, self.models)
+        named: dict[KeyPath, str] = {(*at, "goal", "metric"): experiment.goal.metric}
+        named |= {(*at, "guardrails", metric): metric for metric in experiment.guardrails}
+        named |= {(*at, "metrics", i): metric for i, metric in enumerate(experiment.metrics or ())}
+        for path, metric in named.items():
+            yield from _missing(path, "metric", metric, [*self.metrics, *BUILT_IN])
+
+    def _overlaps(self) -> Iterator[Problem]:
+        owners: dict[str, str] = {}
+        for name, experiment in self.experiments.items():
+            owner = owners.setdefault(experiment.route, name)
+            if owner != name:
+                yield Problem(
+                    ("experiments", name, "route"),
+                    f"{owner!r} is on this route too; remove one of them from the file",
+                )
+
+
+def _missing(path: KeyPath, kind: str, name: str, known: Any) -> Iterator[Problem]:
+    if name not in known:
+        yield Problem(path, f"there is no {kind} named {name!r}. {suggest(name, known)}")

@@ -1,0 +1,104 @@
+"""The kinds of value that the config is made of."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+)
+
+KeyPath = tuple[str | int, ...]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong that takes more than one key to see."""
+
+    path: KeyPath
+    message: str
+
+
+def parse_percent(value: object) -> float | None:
+    """The fraction that text such as "10%" stands for; None for anything else."""
+    if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", value)):
+        return float(f"{match[1]}e-2")
+    return None
+
+
+def percent_text(fraction: float) -> str:
+    return f"{fraction * 100:.10f}".rstrip("0").rstrip(".") + "%"
+
+
+def parse_share(value: object) -> float:
+    # A bare 1 or 0.5 is refused: reading it the wrong way sends a hundred times the traffic.
+    share = parse_percent(value)
+    if share is None or share > 1:
+        raise ValueError(f"write a percentage from 0% to 100% with its sign, not {value!r}")
+    if round(share, 4) != round(share, 12):
+        raise ValueError(f"the smallest step is 0.01%, so round {value!r}")
+    return share
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A size of change: relative to control ("10%"), or in the metric's own unit (0.01)."""
+
+    size: float
+    relative: bool
+
+    @classmethod
+    def parse(cls, value: Any) -> "Amount":
+        if isinstance(value, Amount):
+            return value
+        percent = parse_percent(value)
+        try:
+            size = percent if percent is not None else float(value)
+        except (TypeError, ValueError, OverflowError):
+            size = math.nan
+        if isinstance(value, bool) or not 0 < size < math.inf:
+            raise ValueError(
+                "write a size above zero, as a percentage of control (10%) or in the metric's "
+                f"unit (0.01), not {value!r}"
+            )
+        return cls(size, relative=percent is not None)
+
+    def absolute(self, control_value: float) -> float:
+        return self.size * abs(control_value) if self.relative else self.size
+
+    def plain(self) -> str | float:
+        return percent_text(self.size) if self.relative else self.size
+
+
+def _check_name(name: str) -> str:
+    # Names travel in headers, URLs and Prometheus labels.
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.:/@+-]{0,127}", name):
+        raise ValueError(
+            f"{name!r} cannot be a name: use up to 128 of A-Z, a-z, 0-9 and _ . : / @ + -, "
+            "starting with a letter or digit"
+        )
+    return name
+
+
+def shorthand(key: str) -> BeforeValidator:
+    """Lets `support: large` stand for `support: {model: large}`."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, dict | BaseModel) else {key: value}
+    )
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Share = Annotated[float, PlainValidator(parse_share), PlainSerializer(percent_text)]
+Change = Annotated[Amount, PlainValidator(Amount.parse), PlainSerializer(Amount.plain)]

@@ -1,0 +1,49 @@
+"""Where things are in a data directory."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class DataDir:
+    root: Path
+
+    @property
+    def spool(self) -> Path:
+        return self.root / "spool"
+
+    @property
+    def rejected(self) -> Path:
+        return self.root / "rejected.jsonl"
+
+    @property
+    def clickhouse(self) -> Path:
+        return self.root / "clickhouse"
+
+    @property
+    def ledger(self) -> Path:
+        return self.root / "ledger.sqlite"
+
+    @property
+    def budgets(self) -> Path:
+        return self.root / "budgets.sqlite"
+
+    @property
+    def snapshot(self) -> Path:
+        return self.root / "routing.json"
+
+    @property
+    def lock(self) -> Path:
+        """Locked by whoever uses the directory. It holds the admin URL while that is `serve`."""
+        return self.root / "lock"
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """A reader, or a restart after a crash, sees the old content or the new and nothing between."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

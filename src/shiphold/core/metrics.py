@@ -1,0 +1,70 @@
+"""What a metric is made of, and the built-in ones."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Better = Literal["higher", "lower"]
+PerUser = Literal["mean", "sum", "count", "any"]
+Unit = Literal["", "ms", "money", "tokens"]
+
+
+@dataclass(frozen=True)
+class Term:
+    """One number per user: an outcome reduced by `per_user`, or else a total over requests."""
+
+    name: str
+    per_user: PerUser | None = None
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The mean of `numerator` over users, its ratio to `denominator`, or a quantile of it."""
+
+    name: str
+    numerator: Term
+    denominator: Term | None = None
+    quantile: float | None = None
+    better: Better = "higher"
+    unit: Unit = ""
+    share_of_requests: bool = False
+
+
+# The totals that users may put in a ratio.
+TOTALS: dict[str, Unit] = {
+    "requests": "",
+    "errors": "",
+    "refusals": "",
+    "cost": "money",
+    "tokens": "tokens",
+    "input_tokens": "tokens",
+    "output_tokens": "tokens",
+}
+
+
+def _per_request(name: str, total: str, over: str, unit: Unit) -> Metric:
+    return Metric(name, Term(total), Term(over), better="lower", unit=unit)
+
+
+def _rate(name: str, total: str) -> Metric:
+    return Metric(name, Term(total), Term("requests"), better="lower", share_of_requests=True)
+
+
+def _quantile(timing: str, percent: int) -> Metric:
+    name = f"{timing}_p{percent}"
+    return Metric(name, Term(f"{timing}_ms"), quantile=percent / 100, better="lower", unit="ms")
+
+
+BUILT_IN = {
+    metric.name: metric
+    for metric in (
+        _rate("error_rate", "errors"),
+        _rate("refusal_rate", "refusals"),
+        _per_request("latency_mean", "latency_total", "timed_requests", "ms"),
+        *(_quantile("latency", percent) for percent in (50, 95, 99)),
+        *(_quantile("ttft", percent) for percent in (50, 95)),
+        _per_request("cost_per_request", "known_cost", "priced_requests", "money"),
+        _per_request("tokens_per_request", "known_tokens", "metered_requests", "tokens"),
+        Metric("cost_per_user", Term("cost"), better="lower", unit="money"),
+        Metric("requests_per_user", Term("requests")),
+    )
+}

@@ -1,0 +1,1 @@
+"""Readouts as people and Prometheus see them."""

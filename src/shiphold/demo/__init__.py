@@ -1,0 +1,1 @@
+"""A simulated week of traffic through the real product."""

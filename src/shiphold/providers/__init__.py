@@ -1,0 +1,1 @@
+"""The wire formats that models speak, and the client that calls them."""

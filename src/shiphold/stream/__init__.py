@@ -1,0 +1,1 @@
+"""How events travel from a router to a collector."""

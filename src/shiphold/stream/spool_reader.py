@@ -1,0 +1,78 @@
+"""Reads what routers have spooled, at least once."""
+
+import fcntl
+import logging
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+BATCH_BYTES = 16 * 2**20
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Batch:
+    lines: list[bytes] = field(default_factory=list)
+    reaches_end: bool = True  # of everything that was written before the read began
+    offsets: dict[Path, int] = field(default_factory=dict)
+    exhausted: list[Path] = field(default_factory=list)
+
+
+class SpoolReader:
+    """Offsets live in memory. A restart reads segments again, and storage drops the repeats."""
+
+    def __init__(self, directory: Path, batch_bytes: int = BATCH_BYTES) -> None:
+        self._directory = directory
+        self._batch_bytes = batch_bytes
+        self._offsets: dict[Path, int] = {}
+
+    def read(self) -> Batch:
+        """The next whole lines, oldest segment first. They come again until acknowledged."""
+        batch = Batch()
+        room = self._batch_bytes
+        for path in sorted(self._directory.glob("*.jsonl")):
+            if room <= 0:
+                break
+            with path.open("rb") as file:
+                # Asked before reading: a writer could add a line between a read and a later check.
+                finished = _is_finished(file)
+                start = file.seek(self._offsets.get(path, 0))
+                data = file.read(room)
+                at_end = len(data) < room
+                if not at_end:
+                    data += file.readline()
+            whole = data.rfind(b"\n") + 1
+            batch.lines += data[:whole].split(b"\n")[:-1]
+            batch.offsets[path] = start + whole
+            if finished and at_end:
+                if whole < len(data):
+                    log.warning("%s ends in a line that a crash cut short.", path.name)
+                batch.exhausted.append(path)
+            room -= len(data)
+        batch.reaches_end = room > 0
+        return batch
+
+    def acknowledge(self, batch: Batch) -> None:
+        """Call once the batch is stored for good."""
+        self._offsets.update(batch.offsets)
+        for path in batch.exhausted:
+            path.unlink()
+            del self._offsets[path]
+
+    def unread_bytes(self) -> int:
+        total = 0
+        for path in self._directory.glob("*.jsonl"):
+            try:
+                total += path.stat().st_size - self._offsets.get(path, 0)
+            except FileNotFoundError:
+                continue
+        return total
+
+
+def _is_finished(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
