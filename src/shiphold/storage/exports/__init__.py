@@ -1,0 +1,5 @@
+"""Exported files (CSV, TSV, JSON, Parquet, workbooks) as checked rows in ClickHouse."""
+
+from shiphold.storage.exports.reading import Export, column_names, open_export
+
+__all__ = ["Export", "column_names", "open_export"]

@@ -1,0 +1,93 @@
+"""JSON Lines, or one JSON array of objects."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from shiphold.core.errors import InputError
+from shiphold.storage.database import Database, StorageError
+from shiphold.storage.exports.source import Source, identifier, select_cells
+
+# Objects may leave keys out, so the whole file is searched when the first ones lack a name.
+SAMPLE = 1000
+
+_KEYS = """
+SELECT toValidUTF8(key) FROM (
+    SELECT JSONExtractKeys(json) AS keys
+    FROM file({{export_file:String}}, 'JSONAsString', 'json String') {limit}
+) ARRAY JOIN keys AS key, arrayEnumerate(keys) AS position
+GROUP BY key ORDER BY min(position), key
+"""
+
+
+class JsonRows(Source):
+    def __init__(self, database: Database, path: Path, file: Path, wanted: Sequence[str]) -> None:
+        super().__init__(path, file)
+        self.names = self._keys(database, f"LIMIT {SAMPLE}")
+        if not set(wanted) <= set(self.names):
+            self.names = self._keys(database, "")
+            if not set(wanted) <= set(self.names) and (damage := self.damage()):
+                raise damage
+        if not self.names:
+            raise self.damage() or InputError(f"{path} has no rows.")
+        # Read as strings, numbers keep the digits that they were written with.
+        structure = ", ".join(f"{identifier(name)} String" for name in self.names)
+        self.parameters["export_structure"] = structure
+        self.sql = select_cells(
+            [f"toString({identifier(name)})" for name in self.names],
+            "file({export_file:String}, 'JSONEachRow', {export_structure:String})",
+        )
+
+    def place(self, row: int) -> str:
+        if not self._is_one_per_line():
+            return f"object {row + 1}"
+        return f"line {next(islice(self._lines(), row, None), (row + 1,))[0]}"
+
+    def damage(self) -> InputError | None:
+        if self._is_one_per_line():
+            documents: Iterator[tuple[int, str]] = self._lines()
+        else:
+            documents = iter([(1, self.file.read_text("utf-8-sig", errors="replace"))])
+        for line, text in documents:
+            try:
+                value = json.loads(text.rstrip(), parse_constant=_refuse, object_pairs_hook=_object)
+            except json.JSONDecodeError as error:
+                problem = f"this is not valid JSON ({error.msg}, character {error.colno})."
+                return self.error(f"line {line + error.lineno - 1}", f"{problem} {_SHAPE}")
+            except (ValueError, RecursionError) as error:
+                return self.error(f"from line {line}", f"{error}.")
+            if not all(isinstance(v, dict) for v in (value if type(value) is list else [value])):
+                return self.error(f"line {line}", f"a row is not a JSON object. {_SHAPE}")
+        return None
+
+    def _keys(self, database: Database, limit: str) -> list[str]:
+        try:
+            found = database.rows(_KEYS.format(limit=limit), self.parameters)
+        except StorageError:
+            raise self.damage() or InputError(f"Cannot read {self.path}. {_SHAPE}") from None
+        return [key for (key,) in found if key]
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        with self.file.open(encoding="utf-8-sig", errors="replace") as stream:
+            yield from ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+
+    def _is_one_per_line(self) -> bool:
+        first = next(self._lines())[1].strip()
+        return first.startswith("{") and first != "{"
+
+
+_SHAPE = "Write one object on each line, or one array of objects."
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not valid JSON. Write null for a missing value")
+
+
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"an object has the key {key!r} twice. Remove one")
+        found[key] = value
+    return found

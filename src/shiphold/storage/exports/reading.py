@@ -1,0 +1,107 @@
+"""From a path and column names to a SELECT of rows that are known to be valid."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shiphold.core.errors import InputError
+from shiphold.storage.database import Database, StorageError
+from shiphold.storage.exports.delimited import Delimited
+from shiphold.storage.exports.json_rows import JsonRows
+from shiphold.storage.exports.loaded import Loaded
+from shiphold.storage.exports.numbers import Mark, settle_numbers
+from shiphold.storage.exports.parquet import Parquet
+from shiphold.storage.exports.rows import check_shape, check_texts
+from shiphold.storage.exports.source import SAVE_AS_UTF8, Source
+from shiphold.storage.exports.staging import first_bytes, staged
+
+
+@dataclass(frozen=True)
+class Export:
+    # A SELECT to use as a subquery, any number of times. For each text column it has t0, t1...
+    # (String, never empty) and k0, k1... (UInt64, equal where that column's texts are, but not
+    # always a hash). For each number column it has v0, v1... (Nullable(Float64), finite).
+    sql: str
+    parameters: dict[str, Any]
+    rows: int
+    # Sentences for the readout, about anything that was skipped or assumed.
+    notes: tuple[str, ...]
+
+
+def column_names(database: Database, path: Path) -> list[str]:
+    with staged(path, keep_pipe=True) as file:
+        return [name for name in _source(database, path, file, [], []).names if name]
+
+
+@contextmanager
+def open_export(
+    database: Database,
+    path: Path,
+    *,
+    texts: Sequence[str],
+    numbers: Sequence[str],
+    decimal: Mark | None = None,
+) -> Iterator[Export]:
+    """The named columns of a file. Any fault in them is an InputError before this yields."""
+    with staged(path) as file, ExitStack() as cleanup:
+        source = _source(database, path, file, texts, numbers)
+        text_columns = [source.column(name) for name in texts]
+        number_columns = [source.column(name) for name in numbers]
+        try:
+            if isinstance(source, Parquet) and (
+                direct := source.direct(text_columns, number_columns)
+            ):
+                export = Export(direct[0], source.parameters, direct[1], ())
+            else:
+                loaded = Loaded(database, source)
+                cleanup.callback(loaded.drop)
+                export = _load(loaded, text_columns, number_columns, decimal)
+        except StorageError as error:
+            raise _explain(source, error) from error
+        if not export.rows:
+            raise InputError(f"{path} has column names but no rows.")
+        yield export
+
+
+def _source(
+    database: Database, path: Path, file: Path, texts: Sequence[str], numbers: Sequence[str]
+) -> Source:
+    """Content decides the format, since names mislead and a pipe has none."""
+    head = first_bytes(file, 4096)
+    if head.startswith(b"PAR1"):
+        return Parquet(database, path, file, texts)
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise InputError(f"{path} is UTF-16 or UTF-32 text. {SAVE_AS_UTF8}")
+    if b"\0" in head:
+        raise InputError(
+            f"{path} is not UTF-8 text, Parquet or a workbook. Unpack it if it is an archive, or "
+            "export it as CSV (UTF-8), JSON Lines or Parquet."
+        )
+    if re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[\]{])', head):
+        return JsonRows(database, path, file, [*texts, *numbers])
+    return Delimited(path, file, [*texts, *numbers])
+
+
+def _load(
+    loaded: Loaded, texts: Sequence[int], numbers: Sequence[int], decimal: Mark | None
+) -> Export:
+    loaded.load(texts, numbers)
+    if loaded.source.separator:
+        check_shape(loaded, len(texts), len(numbers))
+    check_texts(loaded, texts)
+    values = settle_numbers(loaded, numbers, decimal)
+    outputs = [f"t{i}, cityHash64(t{i}) AS k{i}" for i in range(len(texts))]
+    outputs += [f"{value} AS v{i}" for i, value in enumerate(values)]
+    sql = f"SELECT {', '.join(outputs)} FROM {loaded.table} WHERE {loaded.kept}"
+    return Export(sql, {}, loaded.query("count()")[0][0], tuple(loaded.notes))
+
+
+def _explain(source: Source, error: StorageError) -> InputError:
+    if "MEMORY_LIMIT_EXCEEDED" in str(error):
+        return InputError(f"{source.path} does not fit in memory. Export it as Parquet.")
+    return source.damage() or InputError(
+        f"Cannot read {source.path}. Export it again as CSV (UTF-8), JSON Lines or Parquet."
+    )

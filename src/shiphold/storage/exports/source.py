@@ -1,0 +1,77 @@
+"""What every file format offers to the reader."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from shiphold.core.errors import InputError, suggest
+
+SAVE_AS_UTF8 = 'Save the file as UTF-8 ("CSV UTF-8" in Excel).'
+
+
+class Source(ABC):
+    """A file as rows of text cells."""
+
+    names: list[str]
+    # A SELECT of `n` (the row's index), `width` (how many cells it has), and a String for each
+    # name: c0, c1 and so on. Cells past the last name may follow, up to `cell_count`.
+    sql: str
+    # The separator of a delimited file. Other formats fix their decimal mark and row shape.
+    separator: str | None = None
+
+    def __init__(self, path: Path, file: Path) -> None:
+        self.path = path
+        self.file = file
+        self.parameters: dict[str, Any] = {"export_file": str(file)}
+        self.notes: list[str] = []
+
+    @property
+    def cell_count(self) -> int:
+        return len(self.names)
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """Where the row with this index is, as the user's editor numbers it: "line 7"."""
+
+    @abstractmethod
+    def damage(self) -> InputError | None:
+        """A fault in the file's syntax. Slow, so it is asked only when one is suspected."""
+
+    def error(self, place: str, problem: str) -> InputError:
+        return InputError(f"{self.path}, {place}: {problem}")
+
+    def column(self, name: str) -> int:
+        found = find_columns(name, self.names)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(
+                f"{self.path} has {len(found)} columns named {name!r}. Rename all but one."
+            )
+        advice = suggest(name, filter(None, self.names))
+        if any("\ufffd" in each for each in self.names):
+            advice = f"Its header is not UTF-8 text. {SAVE_AS_UTF8}"
+        raise InputError(f"{self.path} has no column {name!r}. {advice}")
+
+
+def find_columns(name: str, names: Sequence[str]) -> list[int]:
+    """The positions of `name` or, failing that, of names that differ only in case and spacing."""
+    exact = [index for index, each in enumerate(names) if each == name]
+    words = name.casefold().split()
+    return exact or [index for index, each in enumerate(names) if each.casefold().split() == words]
+
+
+def identifier(name: str) -> str:
+    """`name` quoted for ClickHouse, with every byte escaped so that none has a meaning."""
+    return "`" + "".join(f"\\x{byte:02x}" for byte in name.encode()) + "`"
+
+
+def select_cells(cells: Sequence[str], table: str) -> str:
+    """`Source.sql` for a format that names its columns, whichever names the file has taken."""
+    packed = ", ".join(["assumeNotNull(_row_number)", *cells])
+    unpacked = ", ".join(f"export_row.{i + 2} AS c{i}" for i in range(len(cells)))
+    return (
+        f"SELECT export_row.1 AS n, {len(cells)} AS width, {unpacked} "
+        f"FROM (SELECT tuple({packed}) AS export_row FROM {table})"
+    )
