@@ -27,6 +27,7 @@ class ShadowSpend(Section):
     shadow: str
     day: int  # days since the epoch
     spent: float  # since the worker started
+    wanted: float = 0  # beyond that, for calls that are in flight or waiting
 
 
 class Heartbeat(Section):
@@ -36,6 +37,7 @@ class Heartbeat(Section):
     version: int  # of the snapshot it routes by; 0 for none
     lost_events: int = 0  # since it started, because the spool could not take them
     spend: tuple[ShadowSpend, ...] = ()
+    leaving: bool = False  # its last heartbeat, which gives back what it has not spent
 
 
 class Allowance(Section):
@@ -44,6 +46,7 @@ class Allowance(Section):
     shadow: str
     day: int
     limit: float
+    exhausted: bool = False  # the day's budget has no more to lease
 
 
 class Orders(Section):

@@ -1,13 +1,16 @@
 """The contents of `shiphold.yaml`. `loading` reads the file."""
 
 from shiphold.core.config.experiments import Arm, Experiment, Goal, Guardrail
-from shiphold.core.config.models import Model, Price, Route, Variant
+from shiphold.core.config.models import Api, Model, Price, Route, Variant
 from shiphold.core.config.root import Config
+from shiphold.core.config.shadows import CaptureSettings, Shadow
 from shiphold.core.config.values import Amount
 
 __all__ = [
     "Amount",
+    "Api",
     "Arm",
+    "CaptureSettings",
     "Config",
     "Experiment",
     "Goal",
@@ -15,5 +18,6 @@ __all__ = [
     "Model",
     "Price",
     "Route",
+    "Shadow",
     "Variant",
 ]

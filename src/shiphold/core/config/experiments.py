@@ -8,11 +8,15 @@ from shiphold.core.config.models import Variant
 from shiphold.core.config.values import (
     Change,
     Name,
+    Names,
     Section,
     Share,
+    Slice,
+    Span,
     parse_percent,
     shorthand,
 )
+from shiphold.core.errors import suggest
 
 
 def _weight(value: object) -> object:
@@ -40,6 +44,10 @@ class Experiment(Section):
     traffic: Share = 1.0
     salt: str = Field(default="", description="`Config` fills in the experiment's name")
     unit: Literal["user", "tenant"] = "user"
+    slice: Slice = Span()  # `traffic` is a share of this
+    target: dict[Name, Annotated[Names, Field(min_length=1)]] = {}  # `tenant`, or an attribute
+    force: dict[str, Name] = {}  # the arm for a user, or for a tenant if that is the unit
+    fallback: bool = False
     goal: Goal
     guardrails: dict[Name, Annotated[Guardrail, shorthand("margin")]] = {}
     metrics: tuple[Name, ...] | None = None  # shown but not deciding; a default set unless stated
@@ -65,6 +73,9 @@ class Experiment(Section):
     def _is_consistent(self) -> Self:
         if self.min_days > self.max_days:
             raise ValueError(f"raise `max_days` ({self.max_days:g}) to at least `min_days`")
+        for arm in self.force.values():
+            if arm not in self.arms:
+                raise ValueError(f"`force` names no such arm: {arm!r}. {suggest(arm, self.arms)}")
         if self.goal.metric in self.guardrails:
             raise ValueError(f"{self.goal.metric!r} is the goal, so remove it from `guardrails`")
         return self

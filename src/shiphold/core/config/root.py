@@ -8,7 +8,9 @@ from pydantic import Field, field_validator
 
 from shiphold.core.config.experiments import Experiment
 from shiphold.core.config.metrics import MetricSettings, Side
-from shiphold.core.config.models import Model, Route
+from shiphold.core.config.models import Model, Route, Variant
+from shiphold.core.config.serving import overlaps, unfit
+from shiphold.core.config.shadows import CaptureSettings, Comparison, Shadow
 from shiphold.core.config.values import KeyPath, Name, Problem, Section, shorthand
 from shiphold.core.errors import suggest
 from shiphold.core.metrics import BUILT_IN, TOTALS, Better, Metric, Term
@@ -19,8 +21,11 @@ class Config(Section):
     routes: dict[Name, Annotated[Route, shorthand("model")]] = Field(min_length=1)
     metrics: dict[Name, MetricSettings] = {}
     experiments: dict[Name, Experiment] = {}
+    shadows: dict[Name, Shadow] = {}
+    capture: dict[Name, CaptureSettings] = {}  # by route
+    comparisons: dict[Name, Comparison] = {}
 
-    @field_validator("metrics", "experiments", mode="before")
+    @field_validator("metrics", "experiments", "shadows", "capture", "comparisons", mode="before")
     @classmethod
     def _heading_alone_is_empty(cls, section: Any) -> Any:
         return {} if section is None else section
@@ -45,6 +50,10 @@ class Config(Section):
         """The same for files that differ only in comments and layout."""
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
+    def key_variables(self) -> dict[str, str]:
+        """The environment variable that holds each model's key, for those that have one."""
+        return {name: model.api_key_env for name, model in self.models.items() if model.api_key_env}
+
     def metric(self, name: str) -> Metric:
         if name in BUILT_IN:
             return BUILT_IN[name]
@@ -67,12 +76,16 @@ class Config(Section):
 
     def problems(self) -> Iterator[Problem]:
         for name, route in self.routes.items():
-            yield from _missing(("routes", name, "model"), "model", route.model, self.models)
+            yield from self._variant_problems(("routes", name), route, name)
         for name in self.metrics:
             yield from self._metric_problems(name)
         for name in self.experiments:
             yield from self._experiment_problems(name)
-        yield from self._overlaps()
+        for name in self.shadows:
+            yield from self._shadow_problems(name)
+        for name in self.capture:
+            yield from _missing(("capture", name), "route", name, self.routes)
+        yield from overlaps(self.experiments)
 
     def _metric_problems(self, name: str) -> Iterator[Problem]:
         if name in BUILT_IN:
@@ -91,22 +104,28 @@ class Config(Section):
         experiment, at = self.experiments[name], ("experiments", name)
         yield from _missing((*at, "route"), "route", experiment.route, self.routes)
         for key, arm in experiment.arms.items():
-            yield from _missing((*at, "arms", key, "model"), "model", arm.model, self.models)
+            yield from self._variant_problems((*at, "arms", key), arm, experiment.route)
         named: dict[KeyPath, str] = {(*at, "goal", "metric"): experiment.goal.metric}
         named |= {(*at, "guardrails", metric): metric for metric in experiment.guardrails}
         named |= {(*at, "metrics", i): metric for i, metric in enumerate(experiment.metrics or ())}
         for path, metric in named.items():
             yield from _missing(path, "metric", metric, [*self.metrics, *BUILT_IN])
 
-    def _overlaps(self) -> Iterator[Problem]:
-        owners: dict[str, str] = {}
-        for name, experiment in self.experiments.items():
-            owner = owners.setdefault(experiment.route, name)
-            if owner != name:
-                yield Problem(
-                    ("experiments", name, "route"),
-                    f"{owner!r} is on this route too; remove one of them from the file",
-                )
+    def _shadow_problems(self, name: str) -> Iterator[Problem]:
+        shadow, at = self.shadows[name], ("shadows", name)
+        yield from _missing((*at, "route"), "route", shadow.route, self.routes)
+        yield from self._variant_problems(at, shadow, shadow.route)
+        if shadow.model in self.models and self.models[shadow.model].price is None:
+            yield Problem(
+                (*at, "model"),
+                f"a budget needs a price: add `price` to the model {shadow.model!r} "
+                "(`{input: 0, output: 0}` if it is free)",
+            )
+
+    def _variant_problems(self, at: KeyPath, variant: Variant, route: str) -> Iterator[Problem]:
+        yield from _missing((*at, "model"), "model", variant.model, self.models)
+        if route in self.routes:
+            yield from unfit(at, variant, self.routes[route], self.models)
 
 
 def _missing(path: KeyPath, kind: str, name: str, known: Any) -> Iterator[Problem]:

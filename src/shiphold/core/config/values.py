@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     PlainValidator,
 )
@@ -82,6 +83,35 @@ class Amount:
         return percent_text(self.size) if self.relative else self.size
 
 
+@dataclass(frozen=True)
+class Span:
+    """A part of a route's users: from `start` up to `end`, as fractions."""
+
+    start: float = 0.0
+    end: float = 1.0
+
+    @classmethod
+    def parse(cls, value: Any) -> "Span":
+        if isinstance(value, Span):
+            return value
+        ends = re.fullmatch(r"\s*([\d.]+)\s*%?\s*(?:-|\u2013|to)\s*([\d.]+\s*%)\s*", str(value))
+        span = cls(parse_share(f"{ends[1]}%"), parse_share(ends[2])) if ends else None
+        if span is None or span.start >= span.end:
+            raise ValueError(f"write a rising range such as 0%-50%, not {value!r}")
+        return span
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def plain(self) -> str:
+        return f"{percent_text(self.start)}-{percent_text(self.end)}"
+
+
+def _as_texts(value: object) -> object:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item).lower() if isinstance(item, bool) else item for item in items]
+
+
 def _check_name(name: str) -> str:
     # Names travel in headers, URLs and Prometheus labels.
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.:/@+-]{0,127}", name):
@@ -101,4 +131,7 @@ def shorthand(key: str) -> BeforeValidator:
 
 Name = Annotated[str, AfterValidator(_check_name)]
 Share = Annotated[float, PlainValidator(parse_share), PlainSerializer(percent_text)]
+Slice = Annotated[Span, PlainValidator(Span.parse), PlainSerializer(Span.plain)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]  # a list, or one alone
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Change = Annotated[Amount, PlainValidator(Amount.parse), PlainSerializer(Amount.plain)]

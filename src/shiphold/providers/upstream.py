@@ -1,0 +1,100 @@
+"""The HTTP client that calls models. Nothing else knows which library it is."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from urllib.request import getproxies_environment, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from shiphold.core.access import is_loopback
+
+CONNECT_SECONDS = 10.0
+# Under the 5 s after which uvicorn and Node close an idle connection.
+IDLE_SECONDS = 4.0
+
+
+class UpstreamError(Exception):
+    """`code` is unreachable, tls, timeout or connection_lost. It never holds a provider's text."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(code)
+        self.code = code
+
+
+_FAULTS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+
+def _fault(error: Exception) -> UpstreamError:
+    if isinstance(error, aiohttp.ClientSSLError):
+        return UpstreamError("tls")
+    if isinstance(
+        error,
+        aiohttp.ClientConnectorError
+        | aiohttp.ConnectionTimeoutError
+        | aiohttp.ClientHttpProxyError
+        | aiohttp.InvalidURL,
+    ):
+        return UpstreamError("unreachable")
+    return UpstreamError("timeout" if isinstance(error, TimeoutError) else "connection_lost")
+
+
+class Reply:
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        self.status = response.status
+        self.content_type = response.headers.get("content-type", "")
+
+    def headers(self) -> Iterable[tuple[str, str]]:
+        return self._response.headers.items()
+
+    async def read(self) -> bytes:
+        """Whatever has arrived, as soon as anything has. Empty at the end."""
+        try:
+            return await self._response.content.readany()
+        except _FAULTS as error:
+            raise _fault(error) from None
+
+    def close(self) -> None:
+        """Hangs up, unless the reply was read to its end."""
+        self._response.release()
+
+
+class Upstream:
+    """One pool of connections. It follows no redirect and keeps no cookie."""
+
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            read_bufsize=2**16,
+        )
+        self._plan = lru_cache(maxsize=1024)(_plan)
+
+    async def post(self, url: str, headers: dict[str, str], body: bytes, silence: float) -> Reply:
+        """Returns once the headers are in. Each wait for the server may last `silence` seconds."""
+        target, proxy, timeout = self._plan(url, silence)
+        try:
+            response = await self._session.post(
+                target,
+                data=body,
+                headers=headers,
+                proxy=proxy,
+                timeout=timeout,
+                allow_redirects=False,
+            )
+        except _FAULTS as error:
+            raise _fault(error) from None
+        return Reply(response)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+def _plan(url: str, silence: float) -> tuple[URL, str | None, aiohttp.ClientTimeout]:
+    target = URL(url)
+    host = target.host or ""
+    direct = is_loopback(host) or proxy_bypass(host)
+    proxy = None if direct else getproxies_environment().get(target.scheme)
+    timeout = aiohttp.ClientTimeout(connect=min(CONNECT_SECONDS, silence), sock_read=silence)
+    return target, proxy, timeout

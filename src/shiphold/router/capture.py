@@ -1,0 +1,141 @@
+"""Keeps a redacted copy of a prompt and its reply, off the request path."""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+
+from shiphold.core.clock import DAY
+from shiphold.core.config import CaptureSettings
+from shiphold.core.events import Capture, Interaction, ShadowPair
+from shiphold.providers.body import encode, peek
+from shiphold.providers.call import Call
+from shiphold.providers.transcript import reply_text, stream_text
+from shiphold.router.redaction import Redactor
+from shiphold.stream.spool import SpoolWriter
+
+MAX_CHARACTERS = 100_000  # of a prompt's text, and of a reply
+MAX_VALUES = 5_000
+MAX_DEPTH = 32
+MAX_WAITING = 256
+MAX_WAITING_BYTES = 64 * 2**20
+CUT = "[cut]"
+
+log = logging.getLogger(__name__)
+
+
+class Captures:
+    def __init__(self, spool: SpoolWriter) -> None:
+        self._spool = spool
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="capture")
+        self._waiting: set[asyncio.Future[Capture]] = set()
+        self._waiting_bytes = 0
+        self._shed = 0
+
+    def add(self, event: Interaction | ShadowPair, call: Call, settings: CaptureSettings) -> None:
+        """Returns at once. When redaction cannot keep up, captures are shed, not queued."""
+        if len(self._waiting) >= MAX_WAITING or self._waiting_bytes > MAX_WAITING_BYTES:
+            self._shed += 1
+            if self._shed.bit_count() == 1:
+                log.warning("%d captures were shed so far. Lower capture's `sample`.", self._shed)
+            return
+        reply = bytes(call.kept or b"") if call.is_stream else call.body
+        size = len(call.request.body) + len(reply)
+
+        def finish(future: asyncio.Future[Capture]) -> None:
+            self._waiting.discard(future)
+            self._waiting_bytes -= size
+            if future.cancelled():
+                return
+            if error := future.exception():
+                # Only the type: the message could quote the text.
+                log.error("A capture failed with %s.", type(error).__name__)
+            else:
+                self._spool.record(future.result())
+
+        loop = asyncio.get_running_loop()
+        future = loop.run_in_executor(self._thread, _capture, event, call, reply, settings)
+        future.add_done_callback(finish)
+        self._waiting.add(future)
+        self._waiting_bytes += size
+
+    async def close(self, seconds: float) -> None:
+        if self._waiting:
+            await asyncio.wait(self._waiting, timeout=seconds)
+        for future in self._waiting:
+            future.cancel()
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+
+def _capture(
+    event: Interaction | ShadowPair, call: Call, reply: bytes, settings: CaptureSettings
+) -> Capture:
+    request, wire = call.request, call.request.wire
+    if request.fields is None:
+        prompt = peek({"body": msgspec.Raw(request.body)}, "body")
+    else:
+        keys = wire.prompt_keys or call.fields
+        prompt = {key: peek(call.fields, key) for key in keys if key in call.fields}
+    said = stream_text(wire, reply) if call.is_stream else reply_text(wire, reply)
+    redactor = Redactor(settings.redact)
+    prompt = redactor.json(_Trimmer().trim(prompt))
+    return Capture(
+        id=event.id,
+        time_us=event.time_us,
+        received_us=event.received_us,
+        user_id=event.user_id,
+        tenant_id=event.tenant_id,
+        route=event.route,
+        model=call.endpoint.name,
+        api=wire.api,
+        prompt=encode(prompt).decode(),
+        reply=redactor.text(_Trimmer().trim(said)),
+        expires_us=event.time_us + round(settings.retention_days * DAY),
+        shadow=event.shadow if isinstance(event, ShadowPair) else "",
+    )
+
+
+class _Trimmer:
+    """Bounds the work of redaction. Of a long list it keeps the end: the latest turns."""
+
+    def __init__(self) -> None:
+        self._characters = MAX_CHARACTERS
+        self._values = MAX_VALUES
+
+    def trim(self, value: Any, depth: int = 0) -> Any:
+        self._values -= 1
+        if isinstance(value, str):
+            return self._text(value)
+        if isinstance(value, dict | list) and depth >= MAX_DEPTH:
+            return CUT
+        if isinstance(value, dict):
+            pairs = (pair for pair in value.items() if self._values > 0)
+            return {self._text(key): self.trim(item, depth + 1) for key, item in pairs}
+        if isinstance(value, list):
+            kept = [self.trim(item, depth + 1) for item in reversed(value) if self._has_room()]
+            return [CUT] * (len(kept) < len(value)) + kept[::-1]
+        return value
+
+    def _has_room(self) -> bool:
+        return self._values > 0 and self._characters > 0
+
+    def _text(self, text: str) -> str:
+        if len(text) <= 64:
+            return text
+        if len(text) > 1000 and (text.startswith("data:") or _is_one_word(text[:1000])):
+            return "<FILE>"
+        room = max(self._characters, 0)
+        self._characters -= len(text)
+        if len(text) <= room:
+            return text
+        # Half a secret would match no pattern, so the cut goes back over anything that may be one.
+        return text[:room].rstrip(_TOKEN_CHARACTERS).rstrip("0123456789 ()-.+") + CUT
+
+
+_TOKEN_CHARACTERS = "".join(map(chr, range(33, 127)))
+
+
+def _is_one_word(text: str) -> bool:
+    return text.isascii() and text.replace("+", "").replace("/", "").isalnum()

@@ -1,0 +1,133 @@
+"""Replaces secrets and common personal data with numbered placeholders.
+
+Every pattern is bounded, or anchored where a run of its characters starts, so that no text can
+make a scan quadratic.
+"""
+
+import ipaddress
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+
+def _passes_luhn(text: str) -> bool:
+    digits = [int(char) for char in reversed(text) if char.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
+
+
+def _is_iban(text: str) -> bool:
+    compact = text.replace(" ", "")
+    return int("".join(str(int(char, 36)) for char in compact[4:] + compact[:4])) % 97 == 1
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
+class _Rule(NamedTuple):
+    label: str
+    pattern: re.Pattern[str]  # if it has a group named `value`, only that is replaced
+    holds: Callable[[str], bool] | None = None
+
+
+def _rule(label: str, pattern: str, holds: Callable[[str], bool] | None = None) -> _Rule:
+    return _Rule(label, re.compile(pattern, re.ASCII), holds)
+
+
+_SECRET_WORDS = r"password|passwd|passphrase|secret|api[_ -]?key|access[_ -]?key|token"
+_SECRET_KEY = re.compile(rf"({_SECRET_WORDS}|authorization)$", re.IGNORECASE)
+# A tool call's arguments are JSON inside a string, where a line starts after the letters `\n`.
+_START = r"(?:(?<![\w])|(?<=\\[nrt]))"
+
+_RULES = (
+    _rule("FILE", r"data:[\w/+.-]{1,100};base64,[\w+/=-]+|(?<![\w+/])[A-Za-z0-9+/]{200,}={0,2}"),
+    _rule("SECRET", r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,50}-----|\Z)"),
+    _rule(
+        "SECRET",
+        _START + r"(?:(?:sk|pk|rk|gsk|hf|xai|glpat|npm|gh[pousr]|github_pat|xox[a-z])[_-][\w-]{16,}"
+        r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}(?:\.[\w-]+){0,4})",
+    ),
+    _rule("SECRET", r"(?:Bearer|bearer|: Basic) (?P<value>[\w.~+/=-]{16,})"),
+    _rule("SECRET", r"://[^\s/:@]{0,100}:(?P<value>[^\s/@]{1,200})@"),
+    _rule(
+        "SECRET",
+        rf"(?i)(?:(?:{_SECRET_WORDS})\\?[\"']? ?[:=]|password is) ?\\?[\"']?"
+        r"(?P<value>[^\s\"'\\<][^\s\"'\\]{2,}[^\s\"'\\.,;])",
+    ),
+    _Rule("EMAIL", re.compile(r"(?:(?<![\w.%+\\-])|(?<=\\[nrt]))[\w.%+-]+@[\w-]+(?:\.[\w-]+)+")),
+    _rule("IBAN", _START + r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _is_iban),
+    _rule(
+        "CARD",
+        r"(?<!\d)(?<!\d\.)(?:\d{13,19}|\d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))(?!\d)",
+        _passes_luhn,
+    ),
+    _rule("SSN", r"(?<![\d-])\d{3}-\d\d-\d{4}(?![\d-])"),
+    _rule("IP", r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)", _is_address),
+    _rule("IP", r"(?i)(?<![\w:])[\da-f]{4}(?::[\da-f]{0,4}){2,7}(?![\w:])", _is_address),
+    _rule(
+        "PHONE",
+        r"(?<![\d+])(?:\+\d(?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
+        r"|0\d{2,4} \d{3,4} ?\d{3,4})(?!\d)",
+    ),
+)
+_MAX_REMEMBERED = 200
+
+
+class Redactor:
+    """One per request, so that a value gets the same placeholder in the prompt and the reply."""
+
+    def __init__(self, own_patterns: Mapping[str, str]) -> None:
+        own = [_Rule(label.upper(), re.compile(text)) for label, text in own_patterns.items()]
+        self._rules = (*own, *_RULES)
+        self._placeholders: dict[tuple[str, str], str] = {}
+        self._secrets: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def text(self, text: str) -> str:
+        for rule in self._rules:
+            text = self._apply(rule, text)
+        # A password is known by the words before it, which a reply that repeats it may not have.
+        for secret, placeholder in self._secrets.items():
+            text = text.replace(secret, placeholder)
+        return text
+
+    def json(self, value: Any, key: str = "") -> Any:
+        """Redacts each string as its reader sees it, with JSON's escapes undone."""
+        if isinstance(value, dict):
+            return {self.text(name): self.json(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.json(item, key) for item in value]
+        if isinstance(value, str):
+            secret = value and _SECRET_KEY.search(key)
+            return self._placeholder("SECRET", value) if secret else self.text(value)
+        if isinstance(value, int) and (redacted := self.text(str(value))) != str(value):
+            return redacted
+        return value
+
+    def _apply(self, rule: _Rule, text: str) -> str:
+        group: str | int = "value" if "value" in rule.pattern.groupindex else 0
+
+        def replace(match: re.Match[str]) -> str:
+            value = match[group]
+            if not value or (rule.holds and not rule.holds(value)):
+                return match[0]
+            before = text[match.start() : match.start(group)]
+            after = text[match.end(group) : match.end()]
+            return before + self._placeholder(rule.label, value) + after
+
+        return rule.pattern.sub(replace, text)
+
+    def _placeholder(self, label: str, value: str) -> str:
+        same = re.sub(r"\W", "", value) if label in ("CARD", "PHONE", "IBAN") else value
+        key = (label, same.lower() if label == "EMAIL" else same)
+        if key not in self._placeholders:
+            self._counts[label] += 1
+            self._placeholders[key] = f"<{label}_{self._counts[label]}>"
+            if label == "SECRET" and len(value) >= 6 and len(self._secrets) < _MAX_REMEMBERED:
+                self._secrets[value] = self._placeholders[key]
+        return self._placeholders[key]

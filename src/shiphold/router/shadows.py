@@ -1,0 +1,176 @@
+"""Sends a copy of a request to a shadow, once the user has their reply."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
+from time import monotonic
+
+from shiphold.core.config import CaptureSettings
+from shiphold.core.events import Interaction, ShadowPair
+from shiphold.providers.body import peek
+from shiphold.providers.call import Call, ModelRequest
+from shiphold.providers.upstream import Upstream
+from shiphold.providers.usage import MAX_TOKENS, Usage, cost_of
+from shiphold.router.capture import Captures
+from shiphold.router.leases import Account, Leases
+from shiphold.router.table import Mirror
+from shiphold.stream.spool import SpoolWriter
+
+MAX_HELD_BYTES = 64 * 2**20  # of request bodies, per shadow
+
+# What a call is assumed to cost until its usage is known.
+BYTES_PER_TOKEN = 3
+MAX_ASSUMED_INPUT = 200_000  # beyond this a body is images or files, which cost far less per byte
+ASSUMED_OUTPUT = 4096
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Pool:
+    upstream: Upstream = field(default_factory=Upstream)
+    tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    held_bytes: int = 0
+
+
+class Shadows:
+    def __init__(self, spool: SpoolWriter, leases: Leases, captures: Captures) -> None:
+        self._spool = spool
+        self._leases = leases
+        self._captures = captures
+        self._pools: defaultdict[str, _Pool] = defaultdict(_Pool)
+
+    def mirror(
+        self,
+        mirror: Mirror,
+        request: ModelRequest,
+        live: Interaction,
+        capture: CaptureSettings | None,
+    ) -> None:
+        """Returns at once. Every call to this ends in one recorded pair."""
+        pool, size = self._pools[mirror.name], len(request.body)
+        pair = _unanswered_pair(mirror, live)
+        if len(pool.tasks) >= mirror.settings.concurrency or pool.held_bytes > MAX_HELD_BYTES:
+            pair.reason = "busy"
+            self._spool.record(pair)
+            return
+
+        def finish(task: asyncio.Task[None]) -> None:
+            pool.tasks.discard(task)
+            pool.held_bytes -= size
+            if task.cancelled():
+                pair.status, pair.reason = "skipped", "shutdown"
+            elif error := task.exception():
+                log.error("The shadow %r failed.", mirror.name, exc_info=error)
+                pair.status, pair.reason = "skipped", "internal_error"
+            self._spool.record(pair)
+
+        task = asyncio.create_task(self._run(mirror, request, pair, capture))
+        task.add_done_callback(finish)
+        pool.tasks.add(task)
+        pool.held_bytes += size
+
+    async def _run(
+        self,
+        mirror: Mirror,
+        request: ModelRequest,
+        pair: ShadowPair,
+        capture: CaptureSettings | None,
+    ) -> None:
+        call = Call(request, mirror.target, keep=capture is not None)
+        if not mirror.settings.allow_side_effects:
+            pair.reason = request.wire.side_effect(call.fields)
+            if pair.reason:
+                return
+            request.wire.keep_nothing(call.fields)
+        account, assumed = self._leases.account(mirror.name), _assumed_cost(call)
+        if not (account.reserve(assumed) or await self._reserve_later(account, assumed)):
+            pair.reason = "budget" if account.exhausted else "no_lease"
+            return
+        began = monotonic()
+        try:
+            async with asyncio.timeout(mirror.settings.timeout):
+                await call.open(self._pools[mirror.name].upstream)
+                while call.is_stream and await call.read():
+                    pass
+        except TimeoutError:
+            call.error = "timeout"
+        finally:
+            call.close()
+            cost = call.cost if call.billable else 0
+            account.settle(assumed, assumed if cost is None else cost)
+        _answer(pair, call, began)
+        if capture:
+            self._captures.add(pair, call, capture)
+
+    async def _reserve_later(self, account: Account, amount: float) -> bool:
+        if account.exhausted:
+            return False
+        await self._leases.ask_for(account, amount)
+        return account.reserve(amount)
+
+    async def close(self, seconds: float) -> None:
+        tasks = [task for pool in self._pools.values() for task in pool.tasks]
+        if tasks:
+            _, late = await asyncio.wait(tasks, timeout=seconds)
+            for task in late:
+                task.cancel()
+            await asyncio.wait(tasks)
+        for pool in self._pools.values():
+            await pool.upstream.close()
+
+
+def _assumed_cost(call: Call) -> float:
+    request = call.request
+    tokens_in = min(len(request.body) // BYTES_PER_TOKEN + 1, MAX_ASSUMED_INPUT)
+    tokens_out = 0
+    if request.wire.generates:
+        keys = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+        caps = [_positive(peek(call.fields, key)) for key in keys if key in call.fields]
+        tokens_out = max(caps, default=0) or ASSUMED_OUTPUT
+        tokens_out *= _positive(peek(call.fields, "n")) or 1
+    return cost_of(Usage(tokens_in, tokens_out), call.endpoint.model.price) or 0.0
+
+
+def _positive(value: object) -> int:
+    return min(value, MAX_TOKENS) if isinstance(value, int) and value > 0 else 0
+
+
+def _unanswered_pair(mirror: Mirror, live: Interaction) -> ShadowPair:
+    assert live.status != "assigned"
+    return ShadowPair(
+        id=live.id,
+        time_us=live.time_us,
+        received_us=live.received_us,
+        user_id=live.user_id,
+        tenant_id=live.tenant_id,
+        shadow=mirror.name,
+        route=live.route,
+        model=mirror.target.endpoint.name,
+        config_hash=live.config_hash,
+        status="skipped",
+        live_model=live.model,
+        live_status=live.status,
+        live_experiment=live.experiment,
+        live_arm=live.arm,
+        live_refused=live.refused,
+        live_latency_ms=live.latency_ms,
+        live_ttft_ms=live.ttft_ms,
+        live_input_tokens=live.input_tokens,
+        live_output_tokens=live.output_tokens,
+        live_cost=live.cost,
+    )
+
+
+def _answer(pair: ShadowPair, call: Call, began: float) -> None:
+    pair.status = "timeout" if call.error == "timeout" else "error" if call.error else "ok"
+    pair.reason = call.error
+    pair.http_status = call.status
+    pair.refused = call.meter.refused
+    pair.latency_ms = (monotonic() - began) * 1000
+    pair.ttft_ms = call.first_output and (call.first_output - began) * 1000
+    pair.cost = call.cost
+    if usage := call.usage:
+        pair.input_tokens, pair.output_tokens = usage.input, usage.output
+        pair.cached_tokens = usage.cached
