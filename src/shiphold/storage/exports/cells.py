@@ -9,7 +9,7 @@ MISSING = ("", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "<na>", "\\n"
 # Narrower than MISSING and exact in case, since "none" is a fair name for an arm.
 MISSING_TEXTS = ("", "NA", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
 
-_SPACE = r"[\s\x{A0}\x{2009}\x{202F}\x{200B}\x{FEFF}]"
+_SPACE = r"[\s\x00\x{A0}\x{2009}\x{202F}\x{200B}\x{FEFF}]"
 _UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(?:MARK\d{2,3})*MARK\d{3}"
 
@@ -38,25 +38,23 @@ def literal(text: str) -> str:
 
 
 def needs_reading(cell: str) -> str:
-    """A quick test that holds for every cell that `text` changes or `text_fault` refuses."""
-    return f"(NOT isValidUTF8({cell}) OR {_is_unusual(cell)} OR {cell} IN {_list(MISSING_TEXTS)})"
+    """Whether `text` would change the cell or `text_fault` would refuse it."""
+    changed = f"{_may_change(cell)} AND {_tidy_text(cell)} != {cell}"
+    return f"({text_fault(cell)} != {Text.FINE} OR ({changed}))"
 
 
 def text(cell: str) -> str:
-    unwrapped = _replace(trimmed(cell), r'^="(.*)"$', r"\1")
-    # Three zeros stay: 1.000 may be a thousand.
-    whole = _replace(unwrapped, r"^(0|-?[1-9]\d{0,14})[.,](?:00?|0{4,})$", r"\1")
-    return f"if({_is_unusual(cell)}, {whole}, {cell})"
+    return f"if({_may_change(cell)}, {_tidy_text(cell)}, {cell})"
 
 
 def text_fault(value: str) -> str:
     """The `Text` of what `text` gave."""
-    rounded = _matches(value, r"^-?(?:\d+(?:[.,]\d+)?[eE]\+\d+|\d{16,}\.0)$")
+    rounded = _matches(value, r"^-?(?:\d+(?:[.,]\d+)?[eE]\+\d+|\d\.\d+E\d+|\d{16,}\.0)$")
     return f"""multiIf(
         {value} IN {_list(MISSING_TEXTS)}, {Text.MISSING},
         NOT isValidUTF8({value}), {Text.NOT_UTF8},
         position({value}, '\\n') > 0, {Text.LINE_BREAK},
-        ({value} LIKE '%+%' OR endsWith({value}, '.0')) AND {rounded}, {Text.ROUNDED},
+        (position({value}, '+') > 0 OR position({value}, '.') > 0) AND {rounded}, {Text.ROUNDED},
         {Text.FINE})"""
 
 
@@ -76,22 +74,19 @@ def number_steps(cell: str, name: str) -> list[str]:
     def word(source: str, otherwise: str) -> str:
         return f"transform(lower({source}), {_list(words)}, {_list(digits)}, {otherwise})"
 
-    def parsed(source: str) -> str:
-        return f"toFloat64OrNull(replaceOne({source}, ',', '.'))"
-
     def ambiguous(mark: str) -> str:
         return (
             f"position({spelled}, '{mark}') + 3 = length({spelled}) AND abs({value}) >= 1 "
             f"AND abs({value}) < 1000 AND positionCaseInsensitive({spelled}, 'e') = 0"
         )
 
-    tidy = word(trimmed(cell), _without_formatting(cell))
+    tidy = word(trimmed(cell), _without_formatting(cell, f"bare{name}"))
     return [
-        f"if({parsed(cell)} IS NULL, {word(cell, cell)}, {cell}) AS {quick}",
-        f"{parsed(quick)} IS NULL AS {slow}",
+        f"if({_parsed(cell)} IS NULL, {word(cell, cell)}, {cell}) AS {quick}",
+        f"{_parsed(quick)} IS NULL AS {slow}",
         f"if({slow}, {tidy}, {quick}) AS {spelled}, toLowCardinality("
         f"if({slow}, extract({cell}, {literal(_UNIT)}), '')) AS unit{name}",
-        f"ifNull({parsed(spelled)}, inf) AS {value}",
+        f"ifNull({_parsed(spelled)}, inf) AS {value}",
         f"""multiIf(
             isInfinite({value}), {Number.UNREADABLE},
             isNaN({value}) OR {value} = 0, {Number.NEUTRAL},
@@ -103,19 +98,20 @@ def number_steps(cell: str, name: str) -> list[str]:
     ]
 
 
-def _without_formatting(cell: str) -> str:
+def _without_formatting(cell: str, bare: str) -> str:
     """Digits, a sign and at most one mark, for a number that was formatted for display."""
-    bare = f"replaceOne({trimmed(cell)}, '\u2212', '-')"
-    bare = _replace(bare, r'^="(.*)"$', r"\1")
-    bare = _replace(bare, rf"^([-+(]?)(?:{_UNIT}){_SPACE}*([-(]?[\d.,].*)$", r"\1\2")
-    bare = _replace(bare, rf"^(.*[\d)]){_SPACE}*(?:{_UNIT})(\)?)$", r"\1\2")
-    bare = _replace(bare, r"^\((.*)\)$", r"-\1")
+    signed = f"replaceOne({_unwrapped(cell)}, '\u2212', '-')"
+    signed = _replace(
+        signed, rf"^([-+(]?)(?:{_UNIT}){_SPACE}*([-(]?[\d.,][^%\p{{Sc}}A-Z]*)$", r"\1\2"
+    )
+    signed = _replace(signed, rf"^(.*[\d)]){_SPACE}*(?:{_UNIT})(\)?)$", r"\1\2")
+    signed = _replace(signed, r"^(?:\((.*)\)|(.*\d)-)$", r"-\1\2")
     spaced = rf"(?:{_SPACE}|['\x{{2019}}])"
     # Marks that can only group thousands show which the decimal mark is, so one is written.
     point = f"concat(replaceAll({bare}, ',', ''), if({bare} LIKE '%.%', '', '.0'))"
     comma = f"concat(replaceAll({bare}, '.', ''), if({bare} LIKE '%,%', '', ',0'))"
     return f"""multiIf(
-        {_is_plain(bare)}, {bare},
+        {_parsed(f"({signed} AS {bare})")} IS NOT NULL, {bare},
         {_matches(bare, _GROUPED.replace("MARK", ",") + _fraction("[.]"))}, {point},
         {_matches(bare, _GROUPED.replace("MARK", "[.]") + _fraction(","))}, {comma},
         {_matches(bare, _GROUPED.replace("MARK", spaced) + _fraction("[.,]"))},
@@ -123,16 +119,31 @@ def _without_formatting(cell: str) -> str:
         {bare})"""
 
 
-def _is_plain(cell: str) -> str:
-    return f"toFloat64OrNull(replaceOne({cell}, ',', '.')) IS NOT NULL"
+def _parsed(cell: str) -> str:
+    return f"toFloat64OrNull(replaceOne({cell}, ',', '.'))"
 
 
 def _fraction(mark: str) -> str:
     return rf"(?:{mark}\d+)?$"
 
 
-def _is_unusual(cell: str) -> str:
-    return _matches(cell, r"[^!-*\-/-<>-~]")
+def _may_change(cell: str) -> str:
+    """Cheap tests that spare most cells the patterns in `_tidy_text`."""
+    return (
+        f"({cell} < '!' OR right({cell}, 1) < '#' OR NOT isValidASCII({cell}) "
+        f"OR position({cell}, '.0') > 0 OR position({cell}, ',0') > 0)"
+    )
+
+
+def _tidy_text(cell: str) -> str:
+    composed = f"if(isValidUTF8({cell}), normalizeUTF8NFC(toValidUTF8({cell})), {cell})"
+    # Three zeros stay: 1.000 may be a thousand.
+    return _replace(_unwrapped(composed), r"^(0|-?[1-9]\d{0,14})[.,](?:00?|0{4,})$", r"\1")
+
+
+def _unwrapped(cell: str) -> str:
+    """Exporters write ="007" to stop a spreadsheet from dropping the zeros."""
+    return _replace(trimmed(cell), r'^="(.*)"$', r"\1")
 
 
 def _matches(cell: str, pattern: str) -> str:

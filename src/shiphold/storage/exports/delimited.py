@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import TextIO
 
 from shiphold.core.errors import InputError
-from shiphold.storage.exports.header import find_header, records
-from shiphold.storage.exports.source import Source
-from shiphold.storage.exports.staging import first_bytes
+from shiphold.storage.exports.header import SEPARATORS, find_header, records
+from shiphold.storage.exports.source import Source, find_columns
 
 HEAD = 2**20
 # Cells read past the header's last, to see rows that are too long.
 SPARE_CELLS = 2
+MAX_UNNAMED = 50
 
 _SELECT = """
-SELECT assumeNotNull(_row_number) AS n, {width} AS width, {cells}
+SELECT assumeNotNull(_row_number) AS n, arraySum([{width}]) AS width, {cells}
 FROM file({{export_file:String}}, 'CSV', {{export_structure:String}})
 SETTINGS format_csv_delimiter = '\\x{separator:02x}', input_format_csv_skip_first_lines = {skip},
     input_format_csv_allow_variable_number_of_columns = 1, input_format_csv_detect_header = 0,
@@ -30,31 +30,43 @@ SETTINGS format_csv_delimiter = '\\x{separator:02x}', input_format_csv_skip_firs
 
 class Delimited(Source):
     separator: str
+    stores_numbers = False
 
-    def __init__(self, path: Path, file: Path, wanted: Sequence[str]) -> None:
-        super().__init__(path, _with_line_feeds(file))
+    def __init__(
+        self, path: Path, file: Path, wanted: Sequence[str], separators: str = SEPARATORS
+    ) -> None:
+        super().__init__(path, file)
         with self._open() as stream:
             lines = stream.readlines(HEAD)
-        header = find_header(lines, wanted)
+        header = find_header(lines, wanted, separators)
         if header is None:
             raise InputError(f"{path} is empty. It needs a header and at least one row.")
         self.separator = header.separator
-        self.names = header.record.cells
-        while not self.names[-1]:
-            self.names = self.names[:-1]
+        names = header.record.cells
+        # Columns after the last name may hold jottings, and rows need not have them.
+        self.named = max(index for index, name in enumerate(names, 1) if name)
+        self.names = names[: self.named + MAX_UNNAMED]
         self._header_end = header.record.last_line
-        self._titles = header.titles
-        self._header_place = self._place(header.record.first_line)
+        place = self._place(header.record.first_line)
+        full = [row for row in header.titles if row.filled >= header.record.filled]
+        if len(full) > 2 and all(find_columns(name, names) for name in wanted):
+            raise self.error(
+                place, "the header has rows like data above it. Move it up, or remove them."
+            )
         if header.titles:
-            self.notes.append(f"Skipped the text above the header, which is {self._header_place}.")
+            self.notes.append(f"Skipped the text above the header ({place}).")
 
+        # ClickHouse would parse titles as CSV, and splits a large file only at line feeds.
+        plain = self._header_end == 1 and not any(line.endswith("\r") for line in lines)
+        if not plain:
+            self.parameters["export_file"] = str(self._copy_rows())
         cells = range(self.cell_count)
         self.parameters["export_structure"] = ", ".join(f"r{i} Nullable(String)" for i in cells)
         self.sql = _SELECT.format(
-            width=" + ".join(f"isNotNull(r{i})" for i in cells),
+            width=", ".join(f"isNotNull(r{i})" for i in cells),
             cells=", ".join(f"assumeNotNull(r{i}) AS c{i}" for i in cells),
             separator=ord(self.separator),
-            skip="".join(lines[: self._header_end]).count("\n"),
+            skip=int(plain),
             tabs=int(self.separator == "\t"),
         )
 
@@ -92,12 +104,11 @@ class Delimited(Source):
         # Bytes that are not UTF-8 are refused later, and only in the columns that are used.
         return self.file.open(encoding="utf-8-sig", errors="replace", newline="")
 
-
-def _with_line_feeds(file: Path) -> Path:
-    """ClickHouse skips to the header by line feeds, which "CSV (Macintosh)" does not have."""
-    if not re.search(rb"\r[^\r\n]", first_bytes(file, HEAD)):
-        return file
-    copy = file.with_name("line-feeds")
-    with file.open(encoding="latin-1") as old, copy.open("w", encoding="latin-1") as new:
-        shutil.copyfileobj(old, new)
-    return copy
+    def _copy_rows(self) -> Path:
+        copy = self.file.with_suffix(".rows")
+        # Latin-1 passes every byte through, while text mode makes each line end a line feed.
+        with self.file.open(encoding="latin-1") as old, copy.open("w", encoding="latin-1") as new:
+            for _ in range(self._header_end):
+                old.readline()
+            shutil.copyfileobj(old, new)
+        return copy

@@ -42,14 +42,14 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
         line = reader.line_num
 
 
-def find_header(lines: Sequence[str], wanted: Sequence[str]) -> Header | None:
+def find_header(lines: Sequence[str], wanted: Sequence[str], separators: str) -> Header | None:
     """The first row that has the wanted names or, failing that, the one most like a header."""
     declared = re.fullmatch(r'"?sep=([\t!#-~])"?[\s,;]*', lines[0], re.I) if lines else None
     if declared:
         lines = ["\n", *lines[1:]]
     readings = [
         (separator, [*islice(filter(_has_text, records(lines, separator)), 3 * MAX_TITLE_ROWS)])
-        for separator in (declared[1] if declared else SEPARATORS)
+        for separator in (declared[1] if declared else separators)
     ]
     readings.sort(key=lambda reading: -_regularity(reading[1]))
     headers = [

@@ -12,6 +12,7 @@ from shiphold.storage.exports.source import Source, identifier, select_cells
 # Objects may leave keys out, so the whole file is searched when the first ones lack a name.
 SAMPLE = 1000
 
+_SHAPE = "Write one object on each line, or one array of objects."
 _KEYS = """
 SELECT toValidUTF8(key) FROM (
     SELECT JSONExtractKeys(json) AS keys
@@ -24,18 +25,26 @@ GROUP BY key ORDER BY min(position), key
 class JsonRows(Source):
     def __init__(self, database: Database, path: Path, file: Path, wanted: Sequence[str]) -> None:
         super().__init__(path, file)
-        self.names = self._keys(database, f"LIMIT {SAMPLE}")
+        self._database = database
+        self.names = []
+        self.find_keys(f"LIMIT {SAMPLE}")
         if not set(wanted) <= set(self.names):
-            self.names = self._keys(database, "")
-            if not set(wanted) <= set(self.names) and (damage := self.damage()):
-                raise damage
+            self.find_keys()
         if not self.names:
             raise self.damage() or InputError(f"{path} has no rows.")
+
+    def find_keys(self, limit: str = "") -> None:
+        """Adds the file's other keys to `names`."""
+        try:
+            found = self._database.rows(_KEYS.format(limit=limit), self.parameters)
+        except StorageError:
+            raise self.damage() or InputError(f"Cannot read {self.path}. {_SHAPE}") from None
+        self.names = list(dict.fromkeys([*self.names, *(key for (key,) in found if key)]))
         # Read as strings, numbers keep the digits that they were written with.
         structure = ", ".join(f"{identifier(name)} String" for name in self.names)
         self.parameters["export_structure"] = structure
         self.sql = select_cells(
-            [f"toString({identifier(name)})" for name in self.names],
+            [identifier(name) for name in self.names],
             "file({export_file:String}, 'JSONEachRow', {export_structure:String})",
         )
 
@@ -45,7 +54,7 @@ class JsonRows(Source):
         return f"line {next(islice(self._lines(), row, None), (row + 1,))[0]}"
 
     def damage(self) -> InputError | None:
-        if self._is_one_per_line():
+        if by_line := self._is_one_per_line():
             documents: Iterator[tuple[int, str]] = self._lines()
         else:
             documents = iter([(1, self.file.read_text("utf-8-sig", errors="replace"))])
@@ -56,17 +65,10 @@ class JsonRows(Source):
                 problem = f"this is not valid JSON ({error.msg}, character {error.colno})."
                 return self.error(f"line {line + error.lineno - 1}", f"{problem} {_SHAPE}")
             except (ValueError, RecursionError) as error:
-                return self.error(f"from line {line}", f"{error}.")
+                return self.error(f"line {line}" + " or below" * (not by_line), f"{error}.")
             if not all(isinstance(v, dict) for v in (value if type(value) is list else [value])):
                 return self.error(f"line {line}", f"a row is not a JSON object. {_SHAPE}")
         return None
-
-    def _keys(self, database: Database, limit: str) -> list[str]:
-        try:
-            found = database.rows(_KEYS.format(limit=limit), self.parameters)
-        except StorageError:
-            raise self.damage() or InputError(f"Cannot read {self.path}. {_SHAPE}") from None
-        return [key for (key,) in found if key]
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         with self.file.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -75,9 +77,6 @@ class JsonRows(Source):
     def _is_one_per_line(self) -> bool:
         first = next(self._lines())[1].strip()
         return first.startswith("{") and first != "{"
-
-
-_SHAPE = "Write one object on each line, or one array of objects."
 
 
 def _refuse(constant: str) -> None:

@@ -11,15 +11,20 @@ from shiphold.storage.database import Database
 from shiphold.storage.exports import cells
 from shiphold.storage.exports.source import Source
 
-_TOTAL = r"(?i)^\s*(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|average|mean)(?:[\s:(].*)?$"
+MAX_COLUMNS = 2000
+
+_TOTALS = ("total", "grand total", "subtotal", "sum", "summe", "gesamt", "average", "mean")
+_TOTAL = rf"(?i)^(?:(?:{'|'.join(_TOTALS)})s?\s*(?:[:(].*)?|total .*)$"
+_REMARK = r"^(?:#|```|[\pL(*].* )"
 
 
 class Row(IntEnum):
     DATA = 0
-    HEADER = 1
-    TOTAL = 2
-    REMARK = 3  # words in the first cell, and nothing else
-    OVERFULL = 4  # text beyond the header's last column
+    BLANK = 1
+    HEADER = 2
+    TOTAL = 3
+    REMARK = 4  # words in the first cell, and nothing else
+    OVERFULL = 5  # text beyond the header's last column
 
 
 class Loaded:
@@ -30,12 +35,16 @@ class Loaded:
         self.table = f"export_{uuid4().hex}"
         self.notes = list(source.notes)
         # The condition for a row to count as data.
-        self.kept = "1"
+        self.kept = f"kind != {Row.BLANK}"
         self._database = database
 
     def load(self, texts: Sequence[int], numbers: Sequence[int]) -> None:
         source = self.source
-        every = [f"c{index}" for index in range(source.cell_count)]
+        if len(source.names) > MAX_COLUMNS:
+            raise InputError(
+                f"{source.path} has {len(source.names):,} columns, and at most {MAX_COLUMNS:,} "
+                "can be read. Export only the columns that you need."
+            )
         steps = [
             [
                 f"{cells.text(f'c{index}')} AS t{i}",
@@ -43,16 +52,20 @@ class Loaded:
             ]
             for i, index in enumerate(texts)
         ] + [cells.number_steps(f"c{index}", str(i)) for i, index in enumerate(numbers)]
-        select = f"SELECT * FROM ({source.sql}) WHERE NOT {_blank(every)}"
+        select = source.sql
         for step in zip_longest(*steps):
             select = f"SELECT *, {', '.join(filter(None, step))} FROM ({select})"
+        last_named = max(index for index, name in enumerate(source.names) if name)
+        ends = range(last_named, source.cell_count)
         outputs = [
             "n, width",
             f"{self._kind(texts, numbers)} AS kind",
-            f"position(c{len(source.names) - 1}, '\\n') > 0 AS open_end",
+            " OR ".join(f"position(c{i}, '\\n') > 0" for i in ends) + " AS open_end",
             *(f"t{i}, fault{i}" for i in range(len(texts))),
             *(f"x{i}, form{i}, unit{i}" for i in range(len(numbers))),
         ]
+        # The query grows with the number of columns.
+        self._database.run("SET max_query_size = 100000000, max_ast_elements = 10000000")
         self._database.run(
             f"CREATE TABLE {self.table} ENGINE = Memory AS "
             f"SELECT {', '.join(outputs)} FROM ({select})",
@@ -61,6 +74,10 @@ class Loaded:
 
     def drop(self) -> None:
         self._database.run(f"DROP TABLE IF EXISTS {self.table}")
+
+    def count(self, kind: Row) -> int:
+        sql = f"SELECT countIf(kind = {kind}) FROM {self.table}"
+        return int(self._database.rows(sql)[0][0])
 
     def query(self, columns: str, rest: str = "") -> Sequence[Sequence[Any]]:
         return self._database.rows(f"SELECT {columns} FROM {self.table} WHERE {self.kept} {rest}")
@@ -85,9 +102,9 @@ class Loaded:
 
     def _kind(self, texts: Sequence[int], numbers: Sequence[int]) -> str:
         source = self.source
-        if source.separator is None:
-            return str(Row.DATA)
         every = [f"c{index}" for index in range(source.cell_count)]
+        if source.separator is None:
+            return f"if({_blank(every)}, {Row.BLANK}, {Row.DATA})"
         # A file pasted below another may bring its byte order mark along.
         header = " AND ".join(
             f"position(c{index}, {{export_names:Array(String)}}[{index + 1}]) > 0 AND "
@@ -95,19 +112,21 @@ class Loaded:
             f"{{export_names:Array(String)}}[{index + 1}]"
             for index in (*texts, *numbers)
         )
+        starts = ", ".join(f"'{word[:3]}'" for word in _TOTALS)
         total = " OR ".join(
-            f"match(c{index}, {cells.literal(_TOTAL)})" for index in dict.fromkeys([0, *texts])
+            f"(lower(left({cell}, 3)) IN ({starts}) AND match({cell}, {cells.literal(_TOTAL)}))"
+            for cell in ["c0", *(f"t{i}" for i in range(len(texts)))]
         )
-        remark = cells.literal(r"^(?:#|[\pL(*].* )")
         return f"""multiIf(
+            {_blank(every)}, {Row.BLANK},
             {header}, {Row.HEADER},
             NOT {_blank(every[len(source.names) :])}, {Row.OVERFULL},
             {total}, {Row.TOTAL},
-            {_blank(every[1:])} AND match(c0, {remark}), {Row.REMARK},
+            {_blank(every[1:])} AND match(c0, {cells.literal(_REMARK)}), {Row.REMARK},
             {Row.DATA})"""
 
 
 def _blank(columns: Sequence[str]) -> str:
     # The first test is cheap, and spares nearly every row the second.
-    may_be = " AND ".join(f"({c} < '!' OR startsWith({c}, '\\xC2\\xA0'))" for c in columns)
+    may_be = " AND ".join(f"({c} < '!' OR startsWith({c}, '\\xC2\\xA0'))" for c in columns[:3])
     return f"({may_be} AND empty({cells.trimmed(f'''concat({', '.join(columns)})''')}))"

@@ -56,7 +56,7 @@ def _survey(loaded: Loaded, position: int, index: int) -> _Column:
         if form != Number.NEUTRAL:
             units.setdefault(unit, row)
     marks = {mark: forms[form] for mark, form in _CERTAIN.items() if form in forms}
-    if loaded.source.separator is None and Number.POINT_OR_THOUSANDS in forms:
+    if loaded.source.stores_numbers and Number.POINT_OR_THOUSANDS in forms:
         marks.setdefault(".", forms[Number.POINT_OR_THOUSANDS])
     return _Column(position, index, forms, units, marks)
 
@@ -90,7 +90,7 @@ def _decimal_mark(loaded: Loaded, column: _Column, stated: Mark | None, in_file:
     if len(evidence := set(column.marks) or in_file) == 1:
         return next(iter(evidence))
     # Spreadsheets that write decimal commas separate by semicolons or tabs, never by commas.
-    separator = loaded.source.separator
+    separator = loaded.source.separator or ","
     doubt_point = separator == ";" or (separator != "," and Number.WHOLE in column.forms)
     for mark in (",", ".") if doubt_point else (",",):
         if (row := column.forms.get(_AMBIGUOUS[mark])) is not None:

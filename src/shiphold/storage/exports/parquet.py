@@ -10,6 +10,7 @@ from shiphold.storage.exports import cells
 from shiphold.storage.exports.source import Source, identifier, select_cells
 
 _FILE = "file({export_file:String}, 'Parquet')"
+_FEW = 1000
 # From here on, a float cannot tell one whole number from the next.
 _EXACT_BELOW = {"Float32": 2**24, "Float64": 2**53}
 
@@ -43,15 +44,16 @@ class Parquet(Source):
         """The finished SELECT and its row count, unless some cell needs a closer look."""
         outputs: dict[str, str] = {}
         doubts = []
+        strings = []
         for position, index in enumerate(texts):
             column, kind = identifier(self.names[index]), self._types[index]
             value = f"assumeNotNull({column})"
-            doubts.append(f"{column} IS NULL")
             if re.fullmatch(r"U?Int(8|16|32|64)", kind):
                 key = f"toUInt64({value})"
+                doubts.append(f"{column} IS NULL")
             elif kind in ("String", "UUID"):
                 key = f"cityHash64({value})"
-                doubts.append(cells.needs_reading(f"toString({value})"))
+                strings.append(column)
             else:
                 return None
             outputs |= {f"t{position}": f"toString({value})", f"k{position}": key}
@@ -65,11 +67,28 @@ class Parquet(Source):
                 return None
             outputs[f"v{position}"] = value
         # Asked one by one, most doubts are settled by the file's statistics, with no scan.
-        if any(self._count(doubt) for doubt in doubts):
+        if any(self._count(doubt) for doubt in doubts) or any(map(self._is_untidy, strings)):
             return None
         inner = ", ".join(f"{value} AS export_{name}" for name, value in outputs.items())
         outer = ", ".join(f"export_{name} AS {name}" for name in outputs)
         return f"SELECT {outer} FROM (SELECT {inner} FROM {_FILE})", self._count("1")
+
+    def check_pages(self) -> None:
+        """Reads every value, which `direct` does not."""
+        try:
+            self._count("NOT ignore(*)")
+        except StorageError:
+            raise self.damage() from None
+
+    def _is_untidy(self, column: str) -> bool:
+        untidy = cells.needs_reading(f"ifNull(toString({column}), '')")
+        # Labels are few, so each is tested once. The count gives up early on a column of ids.
+        distinct, doubtful = self._database.rows(
+            f"SELECT count(), countIf({untidy}) FROM (SELECT {column} FROM {_FILE} GROUP BY ALL) "
+            f"SETTINGS max_rows_to_group_by = {_FEW}, group_by_overflow_mode = 'break'",
+            self.parameters,
+        )[0]
+        return bool(doubtful or (distinct >= _FEW and self._count(untidy)))
 
     def _count(self, condition: str) -> int:
         sql = f"SELECT count() FROM {_FILE} WHERE {condition}"

@@ -11,12 +11,18 @@ from shiphold.core.errors import InputError
 from shiphold.storage.database import Database, StorageError
 from shiphold.storage.exports.delimited import Delimited
 from shiphold.storage.exports.json_rows import JsonRows
-from shiphold.storage.exports.loaded import Loaded
+from shiphold.storage.exports.loaded import Loaded, Row
 from shiphold.storage.exports.numbers import Mark, settle_numbers
 from shiphold.storage.exports.parquet import Parquet
 from shiphold.storage.exports.rows import check_shape, check_texts
 from shiphold.storage.exports.source import SAVE_AS_UTF8, Source
 from shiphold.storage.exports.staging import first_bytes, staged
+from shiphold.storage.exports.workbook import open_sheet
+
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_BINARY = re.compile(rb"\x28\xb5\x2f\xfd|BZh\d1AY|[^\n]*\0")
+# JSON behind a comment or a code fence is refused, but as JSON.
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*((#|//|```).*\n\s*)*(\{\s*["}]|\[\s*[\[\]{])')
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,12 @@ def open_export(
             raise _explain(source, error) from error
         if not export.rows:
             raise InputError(f"{path} has column names but no rows.")
-        yield export
+        try:
+            yield export
+        except StorageError:
+            if isinstance(source, Parquet):
+                source.check_pages()
+            raise
 
 
 def _source(
@@ -73,14 +84,16 @@ def _source(
     head = first_bytes(file, 4096)
     if head.startswith(b"PAR1"):
         return Parquet(database, path, file, texts)
+    if head.startswith(_WORKBOOK):
+        return open_sheet(path, file, [*texts, *numbers])
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise InputError(f"{path} is UTF-16 or UTF-32 text. {SAVE_AS_UTF8}")
-    if b"\0" in head:
+    if _BINARY.match(head):
         raise InputError(
             f"{path} is not UTF-8 text, Parquet or a workbook. Unpack it if it is an archive, or "
             "export it as CSV (UTF-8), JSON Lines or Parquet."
         )
-    if re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[\]{])', head):
+    if _JSON.match(head):
         return JsonRows(database, path, file, [*texts, *numbers])
     return Delimited(path, file, [*texts, *numbers])
 
@@ -89,8 +102,13 @@ def _load(
     loaded: Loaded, texts: Sequence[int], numbers: Sequence[int], decimal: Mark | None
 ) -> Export:
     loaded.load(texts, numbers)
-    if loaded.source.separator:
-        check_shape(loaded, len(texts), len(numbers))
+    if isinstance(source := loaded.source, Delimited):
+        check_shape(loaded, source, len(texts), len(numbers))
+    elif isinstance(source, JsonRows) and loaded.count(Row.BLANK):
+        # A row may only seem blank, because its keys are not those of the first rows.
+        source.find_keys()
+        loaded.drop()
+        loaded.load(texts, numbers)
     check_texts(loaded, texts)
     values = settle_numbers(loaded, numbers, decimal)
     outputs = [f"t{i}, cityHash64(t{i}) AS k{i}" for i in range(len(texts))]

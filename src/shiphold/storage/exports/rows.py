@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 from shiphold.storage.exports.cells import Number, Text
+from shiphold.storage.exports.delimited import Delimited
 from shiphold.storage.exports.loaded import Loaded, Row
 from shiphold.storage.exports.source import SAVE_AS_UTF8
+
+MAX_TOTALS = 3
 
 _TEXT_PROBLEMS = {
     Text.MISSING: "stands where an id or label must be. Fill it in, or remove the row.",
@@ -15,18 +18,17 @@ _TEXT_PROBLEMS = {
 }
 
 
-def check_shape(loaded: Loaded, texts: int, numbers: int) -> None:
+def check_shape(loaded: Loaded, source: Delimited, texts: int, numbers: int) -> None:
     """The checks that only a delimited file needs."""
-    source = loaded.source
     # ClickHouse lets a quote that never closes swallow the rest of the file.
     if loaded.query("argMax(open_end, n)")[0][0] and (damage := source.damage()):
         raise damage
-    if headers := loaded.query("count()", f"AND kind = {Row.HEADER}")[0][0]:
-        loaded.kept = f"kind != {Row.HEADER}"
+    if headers := loaded.count(Row.HEADER):
+        loaded.kept += f" AND kind != {Row.HEADER}"
         loaded.notes.append(f"Skipped {headers} repeat{'s' * (headers > 1)} of the header.")
-    _skip_footer(loaded, texts, numbers)
+    columns = source.named
+    _skip_footer(loaded, columns, texts, numbers)
 
-    columns = len(source.names)
     shapes = loaded.first_rows("width", f"kind = {Row.OVERFULL}")
     for (width, overfull), row in shapes:
         if width < columns:
@@ -56,20 +58,21 @@ def check_texts(loaded: Loaded, indexes: Sequence[int]) -> None:
         raise loaded.error(row, index, _TEXT_PROBLEMS[fault])
 
 
-def _skip_footer(loaded: Loaded, texts: int, numbers: int) -> None:
+def _skip_footer(loaded: Loaded, columns: int, texts: int, numbers: int) -> None:
     unusable = " OR ".join(
         [
-            f"width < {len(loaded.source.names)}",
+            f"width < {columns}",
             *(f"fault{i} = {Text.MISSING}" for i in range(texts)),
             *(f"form{i} = {Number.UNREADABLE}" for i in range(numbers)),
         ]
     )
     footer = f"(kind = {Row.TOTAL} OR (kind = {Row.REMARK} AND ({unusable})))"
-    last_data, first_total = loaded.query(
-        f"maxIf(n, NOT {footer}), minIfOrNull(n, kind = {Row.TOTAL} AND NOT ({unusable}))"
+    sound = f"kind = {Row.TOTAL} AND NOT ({unusable})"
+    last_data, sound_totals, first_total = loaded.query(
+        f"maxIf(n, NOT {footer}), countIf({sound}), minIf(n, {sound})"
     )[0]
-    # Where sound rows higher up begin with such a word too, it is a label and not a total.
-    if first_total is not None and first_total < last_data:
+    # A word such as "mean" is a label, not a total, if it marks many rows or one higher up.
+    if sound_totals > MAX_TOTALS or (sound_totals and first_total < last_data):
         last_data = loaded.query("max(n)", f"AND NOT ({footer} AND ({unusable}))")[0][0]
     count, first = loaded.query("count(), min(n)", f"AND n > {last_data}")[0]
     if count:

@@ -1,5 +1,7 @@
 """What every file format offers to the reader."""
 
+import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,8 +19,10 @@ class Source(ABC):
     # A SELECT of `n` (the row's index), `width` (how many cells it has), and a String for each
     # name: c0, c1 and so on. Cells past the last name may follow, up to `cell_count`.
     sql: str
-    # The separator of a delimited file. Other formats fix their decimal mark and row shape.
+    # Only a delimited file has a separator, and with it titles, totals and uneven rows.
     separator: str | None = None
+    # Whether the format has numbers of its own, whose point is always a decimal point.
+    stores_numbers = True
 
     def __init__(self, path: Path, file: Path) -> None:
         self.path = path
@@ -56,15 +60,19 @@ class Source(ABC):
 
 
 def find_columns(name: str, names: Sequence[str]) -> list[int]:
-    """The positions of `name` or, failing that, of names that differ only in case and spacing."""
+    """The positions of `name` or, failing that, of names that match but for case and spacing."""
     exact = [index for index, each in enumerate(names) if each == name]
-    words = name.casefold().split()
-    return exact or [index for index, each in enumerate(names) if each.casefold().split() == words]
+    return exact or [index for index, each in enumerate(names) if _words(each) == _words(name)]
+
+
+def _words(name: str) -> list[str]:
+    return unicodedata.normalize("NFC", name).casefold().replace("_", " ").split()
 
 
 def identifier(name: str) -> str:
-    """`name` quoted for ClickHouse, with every byte escaped so that none has a meaning."""
-    return "`" + "".join(f"\\x{byte:02x}" for byte in name.encode()) + "`"
+    """`name` quoted for ClickHouse, with every byte escaped that could have a meaning."""
+    escaped = re.sub(rb"[^\w ]", lambda byte: b"\\x%02x" % ord(byte[0]), name.encode())
+    return f"`{escaped.decode()}`"
 
 
 def select_cells(cells: Sequence[str], table: str) -> str:
