@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,12 +9,27 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-@pytest.fixture
+def skip_outside_ci(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment():
+    """A developer's own installation must never be what a test talks to."""
+    for name in ("SHIPHOLD_URL", "SHIPHOLD_CLIENT_KEY", "SHIPHOLD_ADMIN_KEY"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
 def reference_data():
     """The folder of public data sets that some tests check against."""
     folder = os.environ.get("SHIPHOLD_REFERENCE_DATA")
     if not folder:
-        if os.environ.get("CI"):
-            pytest.fail("CI must set SHIPHOLD_REFERENCE_DATA")
-        pytest.skip("SHIPHOLD_REFERENCE_DATA is not set")
+        skip_outside_ci("SHIPHOLD_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds an outside program by name."""
+    return lambda name: shutil.which(name) or skip_outside_ci(f"{name} is not installed")

@@ -1,1 +1,15 @@
-"""The `shiphold` command."""
+"""The `shiphold` command. Each command imports what it needs when it runs, to start quickly."""
+
+import sys
+
+
+def main() -> None:
+    # Not at the top: child processes import this module too, and need none of it.
+    from shiphold.cli.app import app
+    from shiphold.core.errors import InputError
+
+    try:
+        app(prog_name="shiphold")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

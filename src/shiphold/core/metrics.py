@@ -5,7 +5,7 @@ from typing import Literal
 
 Better = Literal["higher", "lower"]
 PerUser = Literal["mean", "sum", "count", "any"]
-Unit = Literal["", "ms", "money", "tokens"]
+Unit = Literal["", "share", "ms", "money", "tokens"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,6 @@ class Metric:
     quantile: float | None = None
     better: Better = "higher"
     unit: Unit = ""
-    share_of_requests: bool = False
 
 
 # The totals that users may put in a ratio.
@@ -46,7 +45,7 @@ def _per_request(name: str, total: str, over: str, unit: Unit) -> Metric:
 
 
 def _rate(name: str, total: str) -> Metric:
-    return Metric(name, Term(total), Term("requests"), better="lower", share_of_requests=True)
+    return Metric(name, Term(total), Term("requests"), better="lower", unit="share")
 
 
 def _quantile(timing: str, percent: int) -> Metric:

@@ -17,6 +17,10 @@ class StorageError(Exception):
     """ClickHouse refused or failed."""
 
 
+class RowError(StorageError):
+    """ClickHouse cannot read one of the rows that it was given. Trying again will not help."""
+
+
 class Database:
     """Embedded ClickHouse in `path`, or in memory. A process can have one path open at a time."""
 
@@ -42,7 +46,12 @@ class Database:
 
     def insert_json_lines(self, table: str, lines: bytes) -> None:
         with self._client() as client:
-            client.raw_insert(table, insert_block=lines, fmt="JSONEachRow")
+            try:
+                client.raw_insert(table, insert_block=lines, fmt="JSONEachRow")
+            except ClickHouseError as error:
+                if "(at row " in str(error):
+                    raise RowError(str(error)) from error
+                raise
 
     @contextmanager
     def _client(self) -> Iterator[Client]:

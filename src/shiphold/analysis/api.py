@@ -1,0 +1,156 @@
+"""The admin port."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast, get_args
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+
+from shiphold.analysis.applying import ConfigWatcher
+from shiphold.analysis.fleet import Fleet
+from shiphold.analysis.operations import Action, Arguments, operate
+from shiphold.analysis.service import Analysis
+from shiphold.analysis.status import gather_status
+from shiphold.core.access import Gate
+from shiphold.core.assignment import BUCKETS
+from shiphold.core.config import Config
+from shiphold.core.config.loading import MAX_BYTES
+from shiphold.core.errors import InputError, NotFoundError, suggest
+from shiphold.core.routing import Heartbeat
+from shiphold.dashboards import prometheus
+from shiphold.storage.database import StorageError
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class _HistoryQuestion(msgspec.Struct, forbid_unknown_fields=True):
+    config: dict[str, Any]
+    experiment: str
+
+
+class _Subject(msgspec.Struct, forbid_unknown_fields=True):
+    user_id: str | int
+
+
+class AdminApi:
+    def __init__(
+        self, analysis: Analysis, fleet: Fleet, watcher: ConfigWatcher, gate: Gate
+    ) -> None:
+        self._analysis = analysis
+        self._fleet = fleet
+        self._watcher = watcher
+        self._gate = gate
+        # Apart from the default pool, so that slow queries never delay a rollback or a heartbeat.
+        self._queries = ThreadPoolExecutor(4)
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._guard], client_max_size=8 * MAX_BYTES)
+        actions = "|".join(get_args(Action))
+        app.add_routes(
+            [
+                web.get("/", self._index),
+                web.get("/healthz", self._health),
+                web.get("/metrics", self._metrics),
+                web.get("/api/status", self._status),
+                web.get("/api/experiments/{name}/readout", self._readout),
+                web.post(f"/api/experiments/{{name}}/{{action:{actions}}}", self._operate),
+                web.post("/api/baselines", self._baselines),
+                web.post("/api/forget", self._forget),
+                web.post("/api/routers/sync", self._sync),
+            ]
+        )
+        app.on_cleanup.append(lambda _: asyncio.to_thread(self._queries.shutdown))
+        return app
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path != "/healthz" and (refusal := self._gate.refusal(request.headers)):
+            response = _error(refusal.status, refusal.code, refusal.message)
+            response.headers.update(refusal.headers)
+            return response
+        try:
+            return await handler(request)
+        except NotFoundError as error:
+            return _error(404, "not_found", str(error))
+        except (InputError, msgspec.DecodeError, ValidationError, UnicodeError) as error:
+            return _error(400, "invalid_request", str(error))
+        except StorageError as error:
+            log.error("ClickHouse failed: %s", error)
+            return _error(503, "storage_unavailable", "ClickHouse failed; see the service's log.")
+        except web.HTTPClientError as error:
+            return _error(error.status, "invalid_request", f"{error.reason}: {request.path}")
+
+    async def _query(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._queries, work, *arguments)
+
+    async def _index(self, _: web.Request) -> web.Response:
+        lines = [f"{each.experiment}: {each.summary}" for each in self._analysis.last_readouts()]
+        paths = "See /api/status, /api/experiments/NAME/readout and /metrics."
+        return web.Response(text="\n".join([*lines, paths, ""]))
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return _json({"status": "ok"})
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        body = prometheus.exposition(
+            list(self._analysis.last_readouts()),
+            backlog_bytes=self._analysis.collector.backlog_bytes(),
+            config_ok=self._watcher.error is None,
+        )
+        return web.Response(body=body, headers={"Content-Type": prometheus.CONTENT_TYPE})
+
+    async def _status(self, _: web.Request) -> web.Response:
+        error = self._watcher.error
+        return _json(await self._query(gather_status, self._analysis, self._fleet, error))
+
+    async def _readout(self, request: web.Request) -> web.Response:
+        try:
+            look = int(request.query["look"]) if "look" in request.query else None
+        except ValueError:
+            raise InputError("look: give a whole number, such as 1.") from None
+        return _json(await self._query(self._analysis.readout, request.match_info["name"], look))
+
+    async def _operate(self, request: web.Request) -> web.Response:
+        name, action = request.match_info["name"], cast(Action, request.match_info["action"])
+        arguments = msgspec.json.decode(await request.read() or b"{}", type=Arguments)
+        state = await asyncio.to_thread(
+            self._analysis.ledger.record, lambda state: operate(state.life(name), action, arguments)
+        )
+        life = state.life(name)
+        traffic = life.live_buckets / BUCKETS
+        return _json({"phase": life.phase, "traffic": traffic, "open_arms": life.open_arms})
+
+    async def _baselines(self, request: web.Request) -> web.Response:
+        asked = msgspec.json.decode(await request.read(), type=_HistoryQuestion)
+        config, name = Config.model_validate(asked.config), asked.experiment
+        for problem in config.problems():
+            raise InputError(f"config: {problem.message}")
+        if name not in config.experiments:
+            raise InputError(f"experiment: not in that config. {suggest(name, config.experiments)}")
+        return _json(await self._query(self._analysis.history, config, name))
+
+    async def _forget(self, request: web.Request) -> web.Response:
+        subject = msgspec.json.decode(await request.read(), type=_Subject)
+        return _json(await self._query(self._analysis.forget, subject.user_id))
+
+    async def _sync(self, request: web.Request) -> web.Response:
+        heartbeat = Heartbeat.model_validate_json(await request.read())
+        orders = await asyncio.to_thread(self._fleet.answer, heartbeat)
+        return web.json_response(text=orders.model_dump_json())
+
+
+def _json(value: object, status: int = 200) -> web.Response:
+    return web.Response(
+        body=msgspec.json.encode(value), status=status, content_type="application/json"
+    )
+
+
+def _error(status: int, code: str, message: str) -> web.Response:
+    return _json({"error": {"code": code, "message": message}}, status)

@@ -1,0 +1,115 @@
+"""Brings the config file into the ledger, unless it would change what an experiment means."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from shiphold.analysis.design import Design
+from shiphold.analysis.entries import ConfigApplied, Entry
+from shiphold.analysis.ledger import Ledger
+from shiphold.analysis.state import Life, State
+from shiphold.core.config import Config
+from shiphold.core.config.loading import parse_config, read_config_file
+from shiphold.core.errors import InputError
+
+_FREE_TO_CHANGE = {"hypothesis", "traffic", "metrics", "force"}
+
+log = logging.getLogger(__name__)
+
+
+def apply_config(ledger: Ledger, config: Config, environment: Mapping[str, str]) -> None:
+    for model, variable in config.key_variables().items():
+        if not environment.get(variable):
+            raise InputError(
+                f"models.{model}.api_key_env: {variable} is not set. Export it and start shiphold "
+                "again."
+            )
+    ledger.record(lambda state: _entries(state, config))
+
+
+def _entries(state: State, config: Config) -> list[Entry]:
+    if state.config is not None and state.config.digest() == config.digest():
+        return []
+    check_changes(state, config)
+    return [ConfigApplied(config.model_dump(mode="json"))]
+
+
+def check_changes(state: State, config: Config) -> None:
+    refusals = [
+        _refusal(life, changed)
+        for name, life in state.lives.items()
+        if name in config.experiments and (changed := _changes(life, config))
+    ]
+    if refusals:
+        raise InputError("\n".join(refusals))
+
+
+def _changes(life: Life, config: Config) -> list[str]:
+    before, after = _meaning(life, life.config), _meaning(life, config)
+    # A key that only one side has follows from a change that is already listed.
+    return [key for key in before if key in after and before[key] != after[key]]
+
+
+def _meaning(life: Life, config: Config) -> dict[str, Any]:
+    settings = config.experiments[life.name]
+    meaning: dict[str, Any] = {
+        f"experiments.{life.name}.{key}": value
+        for key, value in settings
+        if key not in _FREE_TO_CHANGE
+    }
+    # Order matters: it says which arm is the control, and which users each gets.
+    meaning[f"experiments.{life.name}.arms"] = list(settings.arms.items())
+    if not life.is_over:
+        for arm in settings.arms.values():
+            identity = config.models[arm.model].identity()
+            meaning |= {f"models.{arm.model}.{key}": value for key, value in identity.items()}
+        meaning |= {f"metrics.{m.name}": m for m in Design.of(life.name, config).deciding}
+    return meaning
+
+
+def _refusal(life: Life, changed: list[str]) -> str:
+    return (
+        f"{', '.join(changed)}: this would change what the results of {life.name!r} mean, and it "
+        f"has already {'ended' if life.is_over else 'started'}. Undo the change, or rename the "
+        f"experiment (say, {life.name}-2) to start a new one."
+    )
+
+
+class ConfigWatcher:
+    """Applies the file when it changes. A bad file leaves the last good one running."""
+
+    def __init__(self, path: Path, ledger: Ledger, environment: Mapping[str, str]) -> None:
+        self.path = path
+        self.error: str | None = None
+        self._ledger = ledger
+        self._environment = environment
+        self._seen: bytes | None = None
+        self._handled: bytes | None = None
+
+    def poll(self) -> None:
+        try:
+            content = read_config_file(self.path)
+        except InputError as error:
+            self._seen = self._handled = None
+            self._refuse(error)
+            return
+        # Read twice alike, so that a file caught half saved is not applied.
+        is_settled, self._seen = content == self._seen, content
+        if not is_settled or content == self._handled:
+            return
+        version = self._ledger.state.version
+        try:
+            apply_config(self._ledger, parse_config(content, str(self.path)), self._environment)
+        except InputError as error:
+            self._refuse(error)
+        else:
+            if self.error or self._ledger.state.version != version:
+                log.info("Applied %s.", self.path)
+            self.error = None
+        self._handled = content
+
+    def _refuse(self, error: InputError) -> None:
+        if self.error != str(error):
+            log.error("The config was not applied, and the last good one keeps running.\n%s", error)
+        self.error = str(error)

@@ -1,0 +1,59 @@
+"""What the ledger records. Stored for good: add fields with defaults, and change none."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from shiphold.core.readout import Readout
+
+
+class _Entry(Struct, tag_field="kind", frozen=True):
+    pass
+
+
+class ConfigApplied(_Entry, tag="config", frozen=True):
+    """Experiments that it names for the first time start; those that it omits stop taking users."""
+
+    config: dict[str, Any]
+
+
+class Ramped(_Entry, tag="ramp", frozen=True):
+    experiment: str
+    buckets: int
+
+
+class Paused(_Entry, tag="pause", frozen=True):
+    experiment: str
+
+
+class Resumed(_Entry, tag="resume", frozen=True):
+    experiment: str
+
+
+class Stopped(_Entry, tag="stop", frozen=True):
+    experiment: str
+
+
+class RolledBack(_Entry, tag="rollback", frozen=True):
+    experiment: str
+    arm: str
+
+
+class Sized(_Entry, tag="size", frozen=True):
+    experiment: str
+    users_per_arm: int
+    source: str
+
+
+class Looked(_Entry, tag="look", frozen=True):
+    experiment: str
+    readout: Readout
+
+
+class EventsLost(_Entry, tag="gap", frozen=True):
+    source: str  # one run of a router worker or a collector
+    events: int
+
+
+ExperimentEntry = Ramped | Paused | Resumed | Stopped | RolledBack | Sized | Looked
+Entry = ConfigApplied | EventsLost | ExperimentEntry

@@ -1,0 +1,89 @@
+"""The append-only record of every start, ramp, look and rollback. It needs only SQLite."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from shiphold.analysis.entries import Entry, EventsLost
+from shiphold.analysis.state import State
+from shiphold.core.clock import Clock
+from shiphold.core.errors import InputError
+
+# A script's position is the format version that it leads to.
+_MIGRATIONS = (
+    """
+    CREATE TABLE entries (
+        number INTEGER PRIMARY KEY, time_us INTEGER NOT NULL, entry TEXT NOT NULL
+    );
+    CREATE TRIGGER no_update BEFORE UPDATE ON entries
+        BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+    CREATE TRIGGER no_delete BEFORE DELETE ON entries
+        BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+    """,
+)
+
+
+class Ledger:
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self.state = State()
+        self._clock = clock
+        self._last_time = 0
+        self._lock = threading.Lock()
+        try:
+            self._connection = sqlite3.connect(path, check_same_thread=False)
+            self._migrate(path)
+            rows = self._connection.execute("SELECT time_us, entry FROM entries ORDER BY number")
+            for self._last_time, entry in rows:
+                self.state = self.state.after(self._last_time, _decode(entry))
+        except sqlite3.Error as error:
+            raise InputError(f"Cannot open the ledger {path}: {error}.") from None
+
+    def __enter__(self) -> "Ledger":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    def record(self, decide: Callable[[State], Sequence[Entry]]) -> State:
+        """Appends all that `decide` returns, or none of it. The state cannot change meanwhile."""
+        with self._lock:
+            state = self.state
+            # The clock can be set back, and the order of entries must not be.
+            time = max(self._clock.now(), self._last_time)
+            with self._connection:
+                for entry in decide(state):
+                    state = state.after(time, entry)
+                    row = (state.version, time, msgspec.json.encode(entry).decode())
+                    self._connection.execute("INSERT INTO entries VALUES (?, ?, ?)", row)
+            self.state, self._last_time = state, time
+            return state
+
+    def note_losses(self, source: str, total: int) -> None:
+        """Records the part of a source's running total of lost events that is new."""
+
+        def new_losses(state: State) -> list[Entry]:
+            known = sum(gap.events for _, gap in state.gaps if gap.source == source)
+            return [EventsLost(source, total - known)] if total > known else []
+
+        if total:
+            # A full disk loses events and this record alike. The next report brings it again.
+            with suppress(sqlite3.OperationalError):
+                self.record(new_losses)
+
+    def _migrate(self, path: Path) -> None:
+        (version,) = self._connection.execute("PRAGMA user_version").fetchone()
+        if version > len(_MIGRATIONS):
+            raise InputError(
+                f"A newer shiphold wrote {path} (format {version}). Upgrade to open it."
+            )
+        for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+            self._connection.executescript(
+                f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT"
+            )
+
+
+_decode = msgspec.json.Decoder(Entry).decode

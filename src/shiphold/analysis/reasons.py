@@ -1,0 +1,108 @@
+"""Says what holds a result back, by how much, and whether waiting can help."""
+
+import math
+from dataclasses import dataclass
+
+from shiphold.core.readout import Reason, Result
+from shiphold.core.units import count, duration, number, size
+from shiphold.stats.growth import Growth
+
+_HOPELESS = 100  # times the users
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What more data is to be had."""
+
+    is_open: bool = False  # users are still arriving and the look is still ahead
+    growth: Growth | None = None
+    days_left: float = 0.0  # until `max_days`
+
+    def advice(self, multiple: float | None, users: int) -> tuple[str, float | None]:
+        """For a result that would pass with `multiple` times the users, if any number would."""
+        if multiple is None or multiple > _HOPELESS:
+            return f"{'Waiting is' if self.is_open else 'More users are'} unlikely to help.", None
+        needed = count(int(float(f"{math.ceil(users * multiple):.3g}")), "user")
+        text = f"If the estimate holds, it takes about {needed} in this arm"
+        if not self.is_open or self.growth is None:
+            return f"{text}.", None
+        days = self.growth.days_until(self.growth.users * multiple) - self.growth.days
+        if days > self.days_left:
+            return f"{text}, more than will arrive by `max_days`.", None
+        return f"{text}: {duration(days)} more.", days
+
+
+def blocker(result: Result, least_effect_size: float, outlook: Outlook) -> Reason | None:
+    """Why a goal or guardrail does not pass, or None if it does."""
+    name, loss = result.metric, result.loss()
+    against = f"in {result.arm}"
+    multiple = None
+    match result.role, result.verdict:
+        case ("secondary", _) | (_, "better" | "within_margin" | "trade_off"):
+            return None
+        case _, "unknown":
+            message = (
+                f"{name} cannot be tested{' yet' if outlook.is_open else ''}: {result.reason}."
+            )
+            return Reason("not_computable", message, result.arm, name)
+        case _, "worse":
+            code, message = "goal_worse", f"The goal, {name}, is {movement(result)} {against}."
+        case _, "too_small":
+            code = "effect_too_small"
+            message = (
+                f"The goal, {name}, is {movement(result)} {against}, but Cohen's d is only "
+                f"{number(abs(result.effect_size or 0), 2)} and must pass {least_effect_size:g}."
+            )
+        case "goal", _:
+            code = "goal_not_proven"
+            message = (
+                f"The goal, {name}, is not proven better {against}: it is {movement(result)}, "
+                "which could be chance."
+            )
+            multiple = _multiple(result, 0.0)
+        case _, "breached":
+            code = "guardrail_breached"
+            message = (
+                f"{name} is {movement(result)} {against}, past its margin of {margin(result)}."
+            )
+        case _:
+            code = "guardrail_not_proven"
+            interval = result.loss_interval()
+            if interval is None or loss is None:
+                message = (
+                    f"{name} cannot be proven within a relative margin while control is so near "
+                    "zero. A margin in the metric's own unit does not have this problem."
+                )
+                return Reason(code, message, result.arm, name)
+            worst = size(interval[1], result.unit, result.margin_is_relative)
+            message = (
+                f"{name} is {movement(result)} {against}, but could be as much as {worst} worse "
+                f"and its margin is {margin(result)}."
+            )
+            multiple = _multiple(result, result.margin or 0)
+    advice, days = outlook.advice(multiple, result.users)
+    return Reason(code, f"{message} {advice}", result.arm, name, days)
+
+
+def movement(result: Result) -> str:
+    """Such as "12% lower". A guardrail's is on its margin's scale."""
+    if not result.difference:
+        return "unchanged"
+    relative = result.margin_is_relative if result.margin else result.unit != "share"
+    amount = result.relative_difference if relative else None
+    text = size(abs(amount or result.difference), result.unit, relative=amount is not None)
+    return f"{text} {'higher' if result.difference > 0 else 'lower'}"
+
+
+def margin(result: Result) -> str:
+    return size(result.margin or 0, result.unit, result.margin_is_relative)
+
+
+def _multiple(result: Result, limit: float) -> float | None:
+    """How many times the users would shrink the interval to below `limit` of harm."""
+    loss, interval = result.loss(), result.loss_interval()
+    if loss is None or interval is None or loss >= limit:
+        return None
+    # With no event seen, a score interval shrinks with the users and not with their root.
+    power = 1 if result.method == "score" and result.standard_error is None else 2
+    return float(((interval[1] - loss) / (limit - loss)) ** power)

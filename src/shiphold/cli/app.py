@@ -1,0 +1,51 @@
+"""Names the commands."""
+
+from typing import Annotated
+
+import typer
+
+from shiphold.cli import analyze, configure, demo, operate, plan, report, serve, status
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"shiphold {version('shiphold')}")
+        raise typer.Exit
+
+
+@app.callback()
+def shiphold(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A/B tests and shadow traffic for model changes, ending in Ship or Hold."""
+
+
+for command in (
+    demo.demo,
+    configure.init,
+    configure.check,
+    serve.serve,
+    plan.plan,
+    report.report,
+    analyze.analyze,
+    status.status,
+    operate.ramp,
+    operate.pause,
+    operate.resume,
+    operate.stop,
+    operate.rollback,
+    operate.forget,
+):
+    app.command()(command)

@@ -1,0 +1,36 @@
+"""`shiphold demo`."""
+
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    exit_when_done: Annotated[
+        bool, typer.Option("--exit", help="End after the readouts instead of serving on.")
+    ] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+    admin_port: Annotated[int, typer.Option(min=0, max=65535, help="Likewise.")] = 0,
+    seed: Annotated[int, typer.Option(help="Another seed gives another week.")] = 1,
+) -> None:
+    """Play a simulated week through the real router and database."""
+    from shiphold.cli.output import say, show_readout
+    from shiphold.cli.serve import stop_signal
+    from shiphold.demo.week import demo_week
+
+    say("The models and users are simulated. The router, database and statistics are real.")
+    stopping = stop_signal()
+    with demo_week(seed, port, admin_port, say, stopping) as (running, readouts):
+        for readout in readouts:
+            print()
+            show_readout(readout, "table")
+        if stopping.is_set():
+            raise typer.Exit(130)
+        print("\nAll of this traffic was simulated.", flush=True)
+        if not exit_when_done:
+            say(
+                "\nStill serving; Ctrl-C ends it. Try:\n"
+                f"  shiphold report {readouts[0].experiment} --url {running.admin_url}\n"
+                f"  curl {running.admin_url}/metrics"
+            )
+            stopping.wait()

@@ -1,0 +1,40 @@
+"""Results go to standard output, and messages to standard error."""
+
+import sys
+
+import msgspec
+import typer
+from rich.console import Console, RenderableType
+
+from shiphold.core.readout import Readout
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def show(content: RenderableType) -> None:
+    # A pipe has no width to fit, and folded cells are hard to search.
+    console = Console(width=None if sys.stdout.isatty() else 120, highlight=False)
+    with console.capture() as captured:
+        console.print(content)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+def show_json(value: object) -> None:
+    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def show_readout(readout: Readout, form: str, fail_on_hold: bool = False) -> None:
+    if form == "json":
+        show_json(readout)
+    elif form == "markdown":
+        from shiphold.dashboards.markdown import render_markdown
+
+        print(render_markdown(readout), end="")
+    else:
+        from shiphold.dashboards.terminal import render_readout
+
+        show(render_readout(readout))
+    if fail_on_hold and readout.decision == "hold":
+        raise typer.Exit(1)

@@ -1,0 +1,189 @@
+"""Gathers what a plan needs: the flags first, then the config, then recorded traffic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from shiphold.analysis.design import Design
+from shiphold.analysis.planning import LEAST_USERS, History, Plan, make_plan, rate_baseline
+from shiphold.cli.connection import Admin, UnreachableError, running_or_stored
+from shiphold.cli.options import finite, pairs, positive, value_of
+from shiphold.core.config import Amount, Config
+from shiphold.core.config.loading import load_config
+from shiphold.core.errors import InputError, suggest
+from shiphold.core.metrics import BUILT_IN, Metric, Term
+from shiphold.stats.growth import Growth
+from shiphold.stats.power import Baseline
+
+ASSUMED_ERROR_RATE = 0.005
+USUAL_DAYS = 7.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanFlags:
+    baselines: list[str]
+    sds: list[str]
+    mde: str | None
+    guardrails: list[str]
+    lower_is_better: list[str]
+    weights: list[str]
+    alpha: float | None
+    power: float | None
+    users_per_day: float | None
+    days: float | None
+    users: int | None
+
+
+def plan_from(
+    flags: PlanFlags, name: str | None, path: Path, url: str | None, data: Path | None
+) -> Plan:
+    growth = Growth(flags.users_per_day, 1) if flags.users_per_day else None
+    if name is None and flags.baselines:
+        design = _overridden(_bare_design(flags), flags, _bare_metric)
+        return _plan(design, flags, _stated(design, flags), growth, USUAL_DAYS)
+
+    if name is None and not path.exists():
+        raise InputError(
+            "Name an experiment in the config, or state a baseline: "
+            "`shiphold plan --baseline 0.12 --mde 10%`."
+        )
+    config = load_config(path)
+    name = _experiment(config, name)
+    settings = config.experiments[name]
+    design = _overridden(Design.of(name, config), flags, lambda key: _known_metric(config, key))
+    baselines, notes = _stated(design, flags), []
+    needed = [m.name for m in design.deciding if m.name not in baselines]
+    if set(needed) - {"error_rate"} or url or data:
+        history = _history(config, name, url, data)
+        baselines = history.baselines | baselines
+        if history.growth and history.baselines:
+            notes.append(
+                f"From {history.growth.users:,.0f} {settings.unit}s of recorded traffic on "
+                f"{settings.route}, over {history.growth.days:.2g} days."
+            )
+        growth = growth or history.growth
+    if "error_rate" in needed and "error_rate" not in baselines:
+        baselines["error_rate"] = rate_baseline(ASSUMED_ERROR_RATE)
+        notes.append(f"Assumes an error rate of {ASSUMED_ERROR_RATE:.1%}; see --baseline.")
+    if growth:
+        if not settings.traffic:
+            notes.append("Its `traffic` is 0%, so the days are for 100%.")
+        share = (settings.traffic or 1) * (settings.slice.end - settings.slice.start)
+        growth = replace(growth, users=growth.users * share)
+        if settings.target:
+            notes.append("The days assume that all of these users match its `target`.")
+    plan = _plan(design, flags, baselines, growth, settings.min_days or USUAL_DAYS)
+    if plan.days is not None and plan.days < settings.min_days:
+        notes.append(f"It still runs for its `min_days`, {settings.min_days:g}.")
+    if plan.days is not None and plan.days > settings.max_days:
+        notes.append(f"That is past its `max_days` ({settings.max_days:g}), so expect a Hold.")
+    return replace(plan, notes=notes)
+
+
+def _plan(
+    design: Design,
+    flags: PlanFlags,
+    baselines: dict[str, Baseline],
+    growth: Growth | None,
+    usual_days: float,
+) -> Plan:
+    if missing := [metric.name for metric in design.deciding if metric.name not in baselines]:
+        raise InputError(
+            f"There is no baseline for {', '.join(missing)}: that takes recorded traffic in which "
+            f"it varies among {LEAST_USERS} or more users. Or state it: --baseline {missing[0]}="
+            f"VALUE, and --sd {missing[0]}=SD unless it is a rate."
+        )
+    if flags.days and flags.users:
+        raise InputError("Give --days or --users, not both.")
+    if flags.days and growth is None:
+        raise InputError("--days needs to know the traffic. Add --users-per-day.")
+    if design.mde is None and growth is None and flags.users is None:
+        raise InputError("Add --mde to get the users needed, or --users to get what they can find.")
+    return make_plan(design, baselines, growth, flags.days or usual_days, flags.users)
+
+
+def _experiment(config: Config, name: str | None) -> str:
+    if name is None and len(config.experiments) == 1:
+        return next(iter(config.experiments))
+    if name not in config.experiments:
+        raise InputError(
+            f"Name an experiment in the config. {suggest(name or '', config.experiments)}"
+        )
+    return name
+
+
+def _history(config: Config, name: str, url: str | None, data: Path | None) -> History:
+    try:
+        with running_or_stored(url, data) as source:
+            if not isinstance(source, Admin):
+                return source.history(config, name)
+            question = {"config": config.model_dump(mode="json"), "experiment": name}
+            return source.call(History, "baselines", body=question)
+    except UnreachableError:
+        if url:
+            raise
+        return History({}, None)
+
+
+def _bare_metric(name: str) -> Metric:
+    return BUILT_IN.get(name) or Metric(name, Term(name, "mean"))
+
+
+def _known_metric(config: Config, name: str) -> Metric:
+    if name not in (known := [*config.metrics, *BUILT_IN]):
+        raise InputError(f"There is no metric named {name!r}. {suggest(name, known)}")
+    return config.metric(name)
+
+
+def _bare_design(flags: PlanFlags) -> Design:
+    goal = next(iter(pairs("--baseline", flags.baselines, finite, bare="goal")))
+    return Design("plan", {"control": 1, "treatment": 1}, _bare_metric(goal), None, {})
+
+
+def _overridden(design: Design, flags: PlanFlags, metric_named: Callable[[str], Metric]) -> Design:
+    """Flags ask "what if", so they win over the config."""
+
+    def directed(metric: Metric) -> Metric:
+        return replace(metric, better="lower") if metric.name in flags.lower_is_better else metric
+
+    margins = pairs("--guardrail", flags.guardrails, Amount.parse)
+    if design.goal.name in margins:
+        raise InputError(f"{design.goal.name!r} is the goal, so it is no --guardrail.")
+    guardrails = design.guardrails | {metric_named(key): each for key, each in margins.items()}
+    weights = pairs("--weight", flags.weights, positive) or design.weights
+    if len(weights) < 2:
+        raise InputError("Give a --weight for every arm, the control first.")
+    return replace(
+        design,
+        weights=weights,
+        goal=directed(design.goal),
+        guardrails={directed(metric): margin for metric, margin in guardrails.items()},
+        mde=value_of("--mde", flags.mde, Amount.parse) if flags.mde else design.mde,
+        alpha=flags.alpha or design.alpha,
+        power=flags.power or design.power,
+    )
+
+
+def _stated(design: Design, flags: PlanFlags) -> dict[str, Baseline]:
+    metrics = {metric.name: metric for metric in design.deciding}
+    values = pairs("--baseline", flags.baselines, finite, bare=design.goal.name)
+    sds = pairs("--sd", flags.sds, positive, bare=design.goal.name)
+    for name in (*values, *sds, *flags.lower_is_better):
+        if name not in metrics:
+            raise InputError(
+                f"{name!r} is neither the goal nor a --guardrail. {suggest(name, metrics)}"
+            )
+        if name in sds and name not in values:
+            raise InputError(f"--sd for {name!r} needs its --baseline too.")
+    found = {}
+    for name, value in values.items():
+        if name in sds:
+            found[name] = Baseline(value, sds[name])
+        elif 0 < value < 1 and metrics[name].unit in ("", "share"):
+            found[name] = rate_baseline(value)
+        else:
+            raise InputError(
+                f"--baseline {name}={value:g} is not a rate between 0 and 1, so add its standard "
+                f"deviation between users: --sd {name}=SD."
+            )
+    return found

@@ -1,0 +1,67 @@
+"""A plan in a terminal."""
+
+from rich.console import Group, RenderableType
+
+from shiphold.analysis.planning import MetricPlan, Plan
+from shiphold.core.units import count, duration, quantity, size
+from shiphold.dashboards.terminal import bullets, grid, plain
+
+
+def render_plan(plan: Plan) -> RenderableType:
+    headings = ["Metric", "Role", "Baseline", "MDE or margin", "Users per arm, alone"]
+    if plan.horizon_users:
+        headings.append(f"Provable {_horizon(plan)}")
+    table = grid(*headings, numbers=range(2, 6))
+    for metric in plan.metrics:
+        cells = [
+            metric.metric,
+            metric.role,
+            quantity(metric.baseline, metric.unit),
+            _change(metric, metric.change),
+            f"{metric.users_alone:,}" if metric.users_alone else "-",
+            _change(metric, metric.provable),
+        ]
+        table.add_row(*map(plain, cells[: len(headings)]))
+    method = (
+        f"Power {size(plan.power, '', True)} to pass everything at once, at alpha {plan.alpha:g}, "
+        "if the goal moves by its MDE and no guardrail moves."
+    )
+    return Group(
+        plain(_headline(plan), "bold"), "", table, "", bullets([*plan.notes, method], "dim")
+    )
+
+
+def _headline(plan: Plan) -> str:
+    if plan.limited_by is None:
+        goal = plan.metrics[0]
+        if goal.provable is None:
+            return f"It can find no change {_horizon(plan)}."
+        return f"It can find a change of {_change(goal, goal.provable)} {_horizon(plan)}."
+    limit = next(metric for metric in plan.metrics if metric.metric == plan.limited_by)
+    if plan.users is None:
+        return f"No number of users is enough for {limit.metric}. Ask less of it."
+    sizes = ", ".join(f"{users:,} in {arm}" for arm, users in plan.users.items())
+    if len(set(plan.users.values())) == 1:
+        sizes = f"{count(max(plan.users.values()), 'user')} per arm"
+    text = f"It needs {sizes}" + (f", about {duration(plan.days)}." if plan.days else ".")
+    if len(plan.metrics) > 1:
+        text += f" The limit is {limit.metric}"
+        if limit.provable:
+            claim = "find a change" if limit.role == "goal" else "prove a margin"
+            text += f": {_horizon(plan)} it could {claim} of {_change(limit, limit.provable)}"
+        text += "."
+    return text
+
+
+def _horizon(plan: Plan) -> str:
+    if plan.horizon_days:
+        return f"in {duration(plan.horizon_days)}"
+    return f"with {plan.horizon_users:,} per arm"
+
+
+def _change(metric: MetricPlan, amount: float | None) -> str:
+    if amount is None:
+        return "-"
+    return size(
+        amount / abs(metric.baseline) if metric.relative else amount, metric.unit, metric.relative
+    )

@@ -1,0 +1,38 @@
+# Check this file with `shiphold check`. `shiphold serve` applies each edit as you save it.
+
+models:
+  large:
+    url: https://api.openai.com/v1
+    model: gpt-4o                  # the provider's name for it
+    api_key_env: OPENAI_API_KEY    # the variable that holds the key; omit it for a local server
+    price: {input: 2.50, cached_input: 1.25, output: 10.00}   # per million tokens; use your own
+  small:
+    url: https://api.openai.com/v1
+    model: gpt-4o-mini
+    api_key_env: OPENAI_API_KEY
+    price: {input: 0.15, cached_input: 0.075, output: 0.60}
+
+routes:
+  support: large                   # apps send `model: support`; `large` serves it by default
+
+metrics:                           # made from the outcomes that your app posts to /v1/outcomes
+  satisfaction: {outcome: rating, per_user: mean}             # mean | sum | count | any
+  # hallucination_rate: {outcome: hallucinated, per_user: mean, better: lower}
+  # cost_per_solved_task: {numerator: cost, denominator: {outcome: solved, per_user: sum}}
+
+experiments:
+  cheaper-support:                 # starts when it is first served; to change it, rename it
+    route: support
+    hypothesis: The small model halves the cost and users don't notice.
+    arms:                          # the first is the control
+      control: {model: large, weight: 50}
+      small: {model: small, weight: 50}      # may also set `params` and `system_prompt`
+    traffic: 100%                  # the share of users enrolled; raising it only adds users
+    goal: {metric: cost_per_request, mde: 20%}   # mde: the smallest change worth finding
+    guardrails:                    # "10%" is relative to control; 0.15 is in the metric's unit
+      satisfaction: {margin: 0.15}
+      latency_p95: {margin: 10%}
+      # error_rate is always a guardrail, with a margin of 0.005 unless you state one.
+    # min_days: 7
+    # max_days: 21
+    # users_per_arm: 2000          # sized from your traffic unless stated; see `shiphold plan`

@@ -1,0 +1,17 @@
+"""`shiphold status`."""
+
+from shiphold.cli.options import TableFormat, Url
+
+
+def status(form: TableFormat = "table", url: Url = None) -> None:
+    """Show what is being routed, and where that differs from the config file."""
+    from shiphold.cli.connection import running
+    from shiphold.cli.output import show, show_json
+    from shiphold.core.status import Status
+    from shiphold.dashboards.status import render_status
+
+    current = running(url).call(Status, "status")
+    if form == "json":
+        show_json(current)
+    else:
+        show(render_status(current))

@@ -1,0 +1,143 @@
+"""The readout: the one form that the API, `report` and `analyze` share (docs/readout.md).
+
+Looks are frozen in the ledger in this form, so a field may be added with a default but not changed.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from shiphold.core.metrics import Better, Unit
+
+Decision = Literal["ship", "hold"]
+Role = Literal["goal", "guardrail", "secondary"]
+Verdict = Literal[
+    "better",
+    "worse",
+    "too_small",  # a goal that is better, by less than the least effect size
+    "unclear",
+    "within_margin",
+    "trade_off",  # significantly worse, and proven within its margin
+    "breached",
+    "unknown",
+]
+Phase = Literal["running", "paused", "removed", "stopped", "decided"]
+
+
+class Reason(Struct, frozen=True):
+    code: str
+    message: str
+    arm: str | None = None  # None where it holds every arm
+    metric: str | None = None
+    days_to_go: float | None = None  # where waiting should clear it
+
+
+class Note(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class ArmCount(Struct, frozen=True):
+    users: int
+    requests: int
+
+
+class SampleRatio(Struct, frozen=True):
+    p_value: float | None
+    mismatch: bool
+    expected: dict[str, float]
+
+
+class Excluded(Struct, frozen=True):
+    crossed_users: int = 0
+    forced_users: int = 0
+    requests_without_user: int = 0
+
+
+class Progress(Struct, frozen=True):
+    days: float
+    min_days: float
+    max_days: float
+    users_per_arm: int | None  # that the smallest arm needs
+    sized_from: str | None  # config, earlier_traffic or pooled_data
+    days_to_go: float | None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    metric: str
+    arm: str
+    role: Role
+    verdict: Verdict = "unknown"
+    better: Better
+    unit: Unit
+    control_users: int
+    users: int
+    control_value: float | None = None
+    value: float | None = None
+    difference: float | None = None
+    # Plain Welch values at 95%.
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p_value: float | None = None
+    effect_size: float | None = None
+    standard_error: float | None = None
+    statistic: float | None = None
+    degrees_of_freedom: float | None = None
+    relative_difference: float | None = None
+    relative_ci_low: float | None = None
+    relative_ci_high: float | None = None
+    # The corrected intervals that decide.
+    method: Literal["welch", "score"] = "welch"
+    decision_level: float
+    decision_ci_low: float | None = None
+    decision_ci_high: float | None = None
+    decision_relative_ci_low: float | None = None
+    decision_relative_ci_high: float | None = None
+    breach_level: float | None = None
+    breach_ci_low: float | None = None
+    breach_ci_high: float | None = None
+    margin: float | None = None
+    margin_is_relative: bool = False
+    reason: str | None = None  # why numbers above are null, or cannot be trusted
+
+    def losses(self, low: float | None, high: float | None) -> tuple[float, float] | None:
+        """An interval of change as the least and the most harm, whichever way is better."""
+        if low is None or high is None:
+            return None
+        return (low, high) if self.better == "lower" else (-high, -low)
+
+    def loss(self) -> float | None:
+        """The estimated harm, on the margin's scale. A gain is negative."""
+        change = self.relative_difference if self.margin_is_relative else self.difference
+        return None if change is None else change if self.better == "lower" else -change
+
+    def loss_interval(self) -> tuple[float, float] | None:
+        """The deciding interval as harm, on the margin's scale."""
+        if self.margin_is_relative:
+            return self.losses(self.decision_relative_ci_low, self.decision_relative_ci_high)
+        return self.losses(self.decision_ci_low, self.decision_ci_high)
+
+    def is_significant_loss(self) -> bool:
+        losses = self.losses(self.breach_ci_low, self.breach_ci_high)
+        return losses is not None and losses[0] > 0
+
+
+class Readout(Struct, frozen=True, kw_only=True):
+    experiment: str
+    decision: Decision
+    summary: str
+    reasons: list[Reason]
+    control: str
+    decisions: dict[str, Decision]  # per treatment arm
+    arms: dict[str, ArmCount]
+    sample_ratio: SampleRatio
+    excluded: Excluded
+    results: list[Result]
+    notes: list[Note]
+    hypothesis: str = ""
+    # The rest is null for a file.
+    phase: Phase | None = None
+    progress: Progress | None = None
+    look: int | None = None
+    as_of: datetime | None = None

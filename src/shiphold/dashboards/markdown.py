@@ -1,0 +1,25 @@
+"""A readout as Markdown that pastes into a pull request."""
+
+import re
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from shiphold.core.readout import Readout
+from shiphold.dashboards.sheet import lay_out, printable
+
+# An underscore inside a word is not emphasis, and metric names are easier to read without escapes.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$@]|^#|(?<![^\W_])_|_(?![^\W_])")
+
+
+def _as_text(value: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(str(value)))
+
+
+def render_markdown(readout: Readout) -> str:
+    environment = Environment(
+        loader=PackageLoader("shiphold.dashboards"),
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+    )
+    return environment.get_template("readout.md.jinja").render(sheet=lay_out(readout))

@@ -1,0 +1,145 @@
+"""A readout as the words and cells that every format shows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from shiphold.core.readout import Decision, Readout, Result, Verdict
+from shiphold.core.units import change, count, duration, number, quantity, size
+
+_VERDICTS: dict[Verdict, str] = {
+    "better": "better",
+    "worse": "worse",
+    "too_small": "too small",
+    "unclear": "not proven",
+    "within_margin": "within margin",
+    "trade_off": "trade-off",
+    "breached": "breached",
+    "unknown": "unknown",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    metric: str
+    role: str
+    control: str
+    treatment: str
+    change: str
+    interval: str
+    verdict: str
+    result: Result
+
+
+@dataclass(frozen=True)
+class ArmTable:
+    headings: tuple[str, ...]
+    decision: Decision
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    decision: Decision
+    hypothesis: str
+    findings: list[str]
+    facts: list[str]
+    tables: list[ArmTable]
+    notes: list[str]
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not move a terminal's cursor or break a table."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def lay_out(readout: Readout) -> Sheet:
+    findings = [reason.message for reason in readout.reasons]
+    if readout.decision == "ship":
+        findings.insert(0, readout.summary)
+    tables = [
+        ArmTable(
+            ("Metric", "Role", readout.control, arm, "Change", "Interval", "Verdict"),
+            decision,
+            [_row(result) for result in readout.results if result.arm == arm and _is_shown(result)],
+        )
+        for arm, decision in readout.decisions.items()
+    ]
+    notes = [*(note.message for note in readout.notes), *_gaps(readout), _levels(readout)]
+    return Sheet(
+        readout.experiment,
+        readout.decision,
+        readout.hypothesis,
+        findings,
+        list(_facts(readout)),
+        tables,
+        list(dict.fromkeys(notes)),
+    )
+
+
+def _is_shown(result: Result) -> bool:
+    return result.role != "secondary" or result.users + result.control_users > 0
+
+
+def _row(result: Result) -> Row:
+    relative = result.margin_is_relative if result.margin else result.unit != "share"
+    low, high = result.decision_relative_ci_low, result.decision_relative_ci_high
+    point = result.relative_difference
+    if not relative or point is None or (low is None and result.decision_ci_low is not None):
+        relative, point = False, result.difference
+        low, high = result.decision_ci_low, result.decision_ci_high
+    role: str = "" if result.role == "secondary" else result.role
+    if result.margin:
+        role = f"margin {size(result.margin, result.unit, result.margin_is_relative)}"
+    interval = ""
+    if low is not None and high is not None:
+        interval = " to ".join(change(end, result.unit, relative) for end in (low, high))
+    is_flat = result.role == "secondary" and result.verdict in ("unclear", "unknown")
+    return Row(
+        result.metric,
+        role,
+        "-" if result.control_value is None else quantity(result.control_value, result.unit),
+        "-" if result.value is None else quantity(result.value, result.unit),
+        "-" if point is None else change(point, result.unit, relative),
+        interval or "-",
+        "" if is_flat else _VERDICTS[result.verdict],
+        result,
+    )
+
+
+def _facts(readout: Readout) -> Iterator[str]:
+    if readout.progress and readout.as_of:
+        state = f"Frozen at look {readout.look}" if readout.look else str(readout.phase).title()
+        ran = (
+            f", {number(readout.progress.days, 2)} days in" if readout.progress.days >= 0.1 else ""
+        )
+        yield f"{state}{ran}, as of {readout.as_of:%Y-%m-%d %H:%M} UTC."
+        if readout.progress.users_per_arm:
+            to_go = readout.progress.days_to_go
+            look = f" The look is in about {duration(to_go)}." if to_go else ""
+            yield f"Planned: {count(readout.progress.users_per_arm, 'user')} per arm.{look}"
+    noun = "request" if readout.phase else "row"
+    for name, arm in readout.arms.items():
+        yield f"{name}: {count(arm.users, 'user')}, {count(arm.requests, noun)}."
+    ratio = readout.sample_ratio
+    if ratio.p_value is not None:
+        p_value = "< 0.0001" if ratio.p_value < 0.0001 else f"= {number(ratio.p_value, 2)}"
+        yield f"Sample ratio: {'mismatch' if ratio.mismatch else 'no mismatch'} (p {p_value})."
+
+
+def _gaps(readout: Readout) -> Iterator[str]:
+    """Why a secondary metric has no verdict. For the others, a reason has said so."""
+    untested: dict[str, dict[str, None]] = {}
+    for result in filter(_is_shown, readout.results):
+        if result.role == "secondary" and result.verdict == "unknown" and result.reason:
+            untested.setdefault(result.reason, {})[result.metric] = None
+    for reason, metrics in untested.items():
+        yield reason if reason.endswith(".") else f"No test for {', '.join(metrics)}: {reason}."
+
+
+def _levels(readout: Readout) -> str:
+    names = {"goal": "the goal", "guardrail": "guardrails", "secondary": "the rest"}
+    levels = {names[result.role]: result.decision_level for result in readout.results}
+    listed = ", ".join(f"{size(level, '', True)} for {name}" for name, level in levels.items())
+    return f"Intervals are the ones that decide: {listed}."

@@ -1,0 +1,33 @@
+models:
+  large: {url: $models, price: {input: 2.50, output: 10.00}}
+  small: {url: $models, price: {input: 0.80, output: 3.20}}
+  tiny: {url: $models, price: {input: 0.15, output: 0.60}}
+routes:
+  support: large
+  answers: large
+metrics:
+  satisfaction: {outcome: rating, per_user: mean}
+  hallucination_rate: {outcome: hallucinated, per_user: mean, better: lower}
+  cost_per_solved_task: {numerator: cost, denominator: {outcome: solved, per_user: sum}}
+experiments:
+  cheaper-support:
+    route: support
+    hypothesis: The small model cuts the cost and users don't notice.
+    arms:
+      control: {model: large}
+      small: {model: small}
+    goal: &goal {metric: cost_per_request, mde: 20%}
+    guardrails: &guardrails
+      satisfaction: {margin: 0.2}
+      hallucination_rate: {margin: 0.025}
+      latency_p95: {margin: 25%}
+    metrics: &metrics [cost_per_solved_task, ttft_p50, tokens_per_request]
+  cheapest-answers:
+    route: answers
+    hypothesis: The tiny model is good enough for simple questions.
+    arms:
+      control: {model: large}
+      tiny: {model: tiny}
+    goal: *goal
+    guardrails: *guardrails
+    metrics: *metrics

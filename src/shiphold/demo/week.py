@@ -1,0 +1,110 @@
+"""Starts an installation on a movable clock, and plays days until each experiment is decided."""
+
+import asyncio
+import logging
+import os
+import socket
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+import aiohttp
+import msgspec
+import uvloop
+from aiohttp import web
+
+from shiphold.core.access import ADMIN_KEY, CLIENT_KEY
+from shiphold.core.clock import DAY, HOUR, MovableClock
+from shiphold.core.config.loading import load_config
+from shiphold.core.data_dir import DataDir
+from shiphold.core.readout import Readout
+from shiphold.demo import models
+from shiphold.demo.users import Users
+from shiphold.serve.supervisor import Options, Running, serving
+
+Say = Callable[[str], None]
+
+
+@contextmanager
+def demo_week(
+    seed: int, port: int, admin_port: int, say: Say, stopping: threading.Event
+) -> Iterator[tuple[Running, list[Readout]]]:
+    """Yields once the week is played, with everything still serving."""
+    clock = MovableClock(-7 * DAY - HOUR)
+    with tempfile.TemporaryDirectory(prefix="shiphold-demo-") as folder, _models() as models_url:
+        config = Path(folder, "shiphold.yaml")
+        template = Template((files(__package__) / "config.yaml").read_text(encoding="utf-8"))
+        config.write_text(template.substitute(models=f'"{models_url}"'), encoding="utf-8")
+        options = Options(
+            config=config,
+            data=DataDir(Path(folder, "data")),
+            port=port,
+            admin_port=admin_port,
+            log_level=logging.WARNING,
+        )
+        with serving(options, clock) as running:
+            names = list(load_config(config).experiments)
+            yield running, uvloop.run(_play(running, clock, names, Users(seed), say, stopping))
+
+
+@contextmanager
+def _models() -> Iterator[str]:
+    """Served from a thread, so that they still answer after the week is over."""
+    loop = uvloop.new_event_loop()
+    runner = web.AppRunner(models.application(), access_log=None)
+    listener = socket.create_server(("127.0.0.1", 0))
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.SockSite(runner, listener).start())
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+async def _play(
+    running: Running,
+    clock: MovableClock,
+    names: list[str],
+    users: Users,
+    say: Say,
+    stopping: threading.Event,
+) -> list[Readout]:
+    async with _session(CLIENT_KEY) as apps, _session(ADMIN_KEY) as admin:
+        # Each day is played an hour in, which is after the last day's checkpoint has come due.
+        clock.advance(HOUR)
+        day = 0
+        while not stopping.is_set():
+            day += 1
+            requests = await users.play_day(apps, running.url, day)
+            say(f"Day {day}: {requests:,} requests")
+            clock.advance(DAY)
+            readouts = [await _settled(admin, running, name, stopping) for name in names]
+            if all(readout.look for readout in readouts):
+                return readouts
+    return []
+
+
+def _session(key_variable: str) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(headers={"Authorization": f"Bearer {os.getenv(key_variable, '')}"})
+
+
+async def _settled(
+    admin: aiohttp.ClientSession, running: Running, name: str, stopping: threading.Event
+) -> Readout:
+    """The readout, once the service has taken any look that is due."""
+    while True:
+        async with admin.get(f"{running.admin_url}/api/experiments/{name}/readout") as response:
+            response.raise_for_status()
+            readout = msgspec.json.decode(await response.read(), type=Readout)
+        if stopping.is_set() or all(reason.code != "awaiting_look" for reason in readout.reasons):
+            return readout
+        await asyncio.sleep(0.3)

@@ -1,0 +1,1 @@
+"""Everything on one machine: router workers and the analysis service, supervised."""
