@@ -138,7 +138,17 @@ def test_a_fault_is_placed_as_the_format_counts(read, save, place, name, cells, 
 @pytest.mark.parametrize("save", [as_json_lines, as_parquet, as_workbook])
 def test_the_decimal_flag_cannot_turn_a_stored_number_into_thousands(read, save):
     content = save({"user": [1], "arm": [" a"], "x": [1.234]})
-    assert "does not fit --decimal" in read.refusal(content, decimal=",")
+    assert "'1.234' is ambiguous" in read.refusal(content, decimal=",")
+
+
+@pytest.mark.parametrize("save", [as_json_lines, as_parquet, as_workbook])
+def test_stored_numbers_say_nothing_about_numbers_typed_as_text(read, save):
+    columns = {"texts": [], "numbers": ["x", "y"]}
+    content = save({"x": [12.5], "y": ["1,234"]})
+    assert "'1,234' is ambiguous" in read.refusal(content, **columns)
+    assert read(content, **columns, decimal=",") == [(12.5, 1.234)]
+    assert read(content, **columns, decimal=".") == [(12.5, 1234)]
+    assert "'1.200' is ambiguous" in read.refusal(save({"x": ["2,5"], "y": ["1.200"]}), **columns)
 
 
 def test_a_file_name_is_never_a_pattern(read, tmp_path):

@@ -13,7 +13,17 @@ from shiphold.storage.exports.source import Source
 
 MAX_COLUMNS = 2000
 
-_TOTALS = ("total", "grand total", "subtotal", "sum", "summe", "gesamt", "average", "mean")
+_TOTALS = (
+    "total",
+    "grand total",
+    "subtotal",
+    "sum",
+    "summe",
+    "gesamt",
+    "gesamtergebnis",
+    "average",
+    "mean",
+)
 _TOTAL = rf"(?i)^(?:(?:{'|'.join(_TOTALS)})s?\s*(?:[:(].*)?|total .*)$"
 _REMARK = r"^(?:#|```|[\pL(*].* )"
 

@@ -30,6 +30,9 @@ def settle_numbers(loaded: Loaded, indexes: Sequence[int], decimal: Mark | None)
     """For each number column, the SQL of its value."""
     columns = [_survey(loaded, position, index) for position, index in enumerate(indexes)]
     in_file = {mark for column in columns for mark in column.marks}
+    if loaded.source.stores_numbers:
+        # A stored number has a point in any country, so it says nothing of how text was typed.
+        in_file.discard(".")
     values = []
     for column in columns:
         _refuse_unreadable(loaded, column)
@@ -56,8 +59,6 @@ def _survey(loaded: Loaded, position: int, index: int) -> _Column:
         if form != Number.NEUTRAL:
             units.setdefault(unit, row)
     marks = {mark: forms[form] for mark, form in _CERTAIN.items() if form in forms}
-    if loaded.source.stores_numbers and Number.POINT_OR_THOUSANDS in forms:
-        marks.setdefault(".", forms[Number.POINT_OR_THOUSANDS])
     return _Column(position, index, forms, units, marks)
 
 
@@ -74,6 +75,13 @@ def _refuse_unreadable(loaded: Loaded, column: _Column) -> None:
 
 
 def _decimal_mark(loaded: Loaded, column: _Column, stated: Mark | None, in_file: set[Mark]) -> Mark:
+    if loaded.source.stores_numbers:
+        if column.marks.keys() == {"."} and Number.COMMA_OR_THOUSANDS not in column.forms:
+            return "."
+        row = column.forms.get(Number.POINT_OR_THOUSANDS)
+        if row is not None and (stated == "," or "," in in_file):
+            problem = "is ambiguous beside decimal commas. Store the values as numbers, not text."
+            raise loaded.error(row, column.index, problem)
     if stated:
         if (row := column.marks.get(_OTHER[stated])) is not None:
             problem = f"does not fit --decimal '{stated}'. Correct the value or the flag."
