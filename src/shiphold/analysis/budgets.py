@@ -64,16 +64,14 @@ class Budgets:
         if heartbeat.leaving:
             leased = spent
         elif needed + budget * HEADROOM / 2 > leased:
-            # A request that could never fit must not take the rest of the budget from the others.
-            fitting = needed if needed <= available else spent + min(spend.wanted, budget / 10)
-            leased = max(leased, min(fitting + budget * HEADROOM, available))
+            leased = max(leased, min(needed + budget * HEADROOM, available))
         if (leased, spent) != before:
             self._db.execute("REPLACE INTO leases VALUES (?, ?, ?, ?, ?)", (*key, leased, spent))
         return Allowance(
             shadow=spend.shadow,
             day=spend.day,
             limit=min(leased, available),  # less than the lease if the budget has been lowered
-            exhausted=leased >= available or needed > available,
+            exhausted=leased >= available,
         )
 
     def spent(self, shadow: str, day: int) -> float:

@@ -15,7 +15,7 @@ class EventSplitter:
         self.held += len(chunk)
         if self._partial:
             self._partial.append(chunk)
-            if b"\n" not in chunk and b"\r" not in chunk:
+            if not (b"\n" in chunk or b"\r" in chunk or self._partial[-2].endswith(b"\r")):
                 return []
             chunk = b"".join(self._partial)
             self._partial = []

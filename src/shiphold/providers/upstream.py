@@ -1,5 +1,6 @@
 """The HTTP client that calls models. Nothing else knows which library it is."""
 
+import asyncio
 from collections.abc import Iterable
 from functools import lru_cache
 from urllib.request import getproxies_environment, proxy_bypass
@@ -40,7 +41,8 @@ def _fault(error: Exception) -> UpstreamError:
 
 
 class Reply:
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, response: aiohttp.ClientResponse, silence: float) -> None:
+        self._silence = silence
         self._response = response
         self.status = response.status
         self.content_type = response.headers.get("content-type", "")
@@ -50,8 +52,13 @@ class Reply:
 
     async def read(self) -> bytes:
         """Whatever has arrived, as soon as anything has. Empty at the end."""
+        content = self._response.content
         try:
-            return await self._response.content.readany()
+            if (chunk := content.read_nowait()) or content.at_eof():
+                return chunk
+            # aiohttp's `sock_read` can fire while a slow app is what holds the stream up.
+            async with asyncio.timeout(self._silence):
+                return await content.readany()
         except _FAULTS as error:
             raise _fault(error) from None
 
@@ -75,17 +82,18 @@ class Upstream:
         """Returns once the headers are in. Each wait for the server may last `silence` seconds."""
         target, proxy, timeout = self._plan(url, silence)
         try:
-            response = await self._session.post(
-                target,
-                data=body,
-                headers=headers,
-                proxy=proxy,
-                timeout=timeout,
-                allow_redirects=False,
-            )
+            async with asyncio.timeout(silence):
+                response = await self._session.post(
+                    target,
+                    data=body,
+                    headers=headers,
+                    proxy=proxy,
+                    timeout=timeout,
+                    allow_redirects=False,
+                )
         except _FAULTS as error:
             raise _fault(error) from None
-        return Reply(response)
+        return Reply(response, silence)
 
     async def close(self) -> None:
         await self._session.close()
@@ -96,5 +104,5 @@ def _plan(url: str, silence: float) -> tuple[URL, str | None, aiohttp.ClientTime
     host = target.host or ""
     direct = is_loopback(host) or proxy_bypass(host)
     proxy = None if direct else getproxies_environment().get(target.scheme)
-    timeout = aiohttp.ClientTimeout(connect=min(CONNECT_SECONDS, silence), sock_read=silence)
+    timeout = aiohttp.ClientTimeout(connect=min(CONNECT_SECONDS, silence * 0.9))
     return target, proxy, timeout

@@ -23,6 +23,8 @@ MAX_WAITING = 256
 MAX_WAITING_BYTES = 64 * 2**20
 CUT = "[cut]"
 
+_VISIBLE = "".join(map(chr, range(33, 127)))
+
 log = logging.getLogger(__name__)
 
 
@@ -131,10 +133,8 @@ class _Trimmer:
         if len(text) <= room:
             return text
         # Half a secret would match no pattern, so the cut goes back over anything that may be one.
-        return text[:room].rstrip(_TOKEN_CHARACTERS).rstrip("0123456789 ()-.+") + CUT
-
-
-_TOKEN_CHARACTERS = "".join(map(chr, range(33, 127)))
+        edge = max(room - 300, 0)
+        return text[:edge] + text[edge:room].rstrip(_VISIBLE).rstrip("0123456789 ()-.+") + CUT
 
 
 def _is_one_word(text: str) -> bool:

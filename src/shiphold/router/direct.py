@@ -92,7 +92,6 @@ def _interaction(table: RoutingTable, item: Item, now: int) -> Interaction:
         refused=item.flag("refused", default=False),
         latency_ms=latency,
         ttft_ms=item.number("ttft_ms", 0, _MAX_MS),
-        billable=item.flag("billable", default=True),
     )
     event.streamed = event.ttft_ms is not None
     if "experiment" in item or "arm" in item:
@@ -135,6 +134,8 @@ def _charge(event: Interaction, item: Item, table: RoutingTable) -> None:
         raise item.wrong("cached_tokens", "at most `input_tokens`, which includes it")
     event.input_tokens, event.cached_tokens, event.output_tokens = given, cached, made
     event.cost = item.number("cost", 0)
+    refused_outright = event.status == "error" and given is None and not event.cost
+    event.billable = item.flag("billable", default=not refused_outright)
     model = table.snapshot.config.models.get(event.model)
     if event.cost is None and event.billable and model:
         usage = None if given is None or made is None else Usage(given, made, cached or 0)

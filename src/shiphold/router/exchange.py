@@ -150,8 +150,8 @@ class Exchange:
             await response.prepare(client)
             block = self._preamble or await call.read()
             while block:
-                # Clients stop reading at the last event, so the record must come before it.
-                if call.meter.ended:
+                # Clients stop reading at the last event or an error, so the record comes first.
+                if call.meter.ended or call.error:
                     self._record()
                 await response.write(block)
                 block = await call.read()

@@ -13,7 +13,7 @@ from shiphold.providers.call import Call, ModelRequest
 from shiphold.providers.upstream import Upstream
 from shiphold.providers.usage import MAX_TOKENS, Usage, cost_of
 from shiphold.router.capture import Captures
-from shiphold.router.leases import Account, Leases
+from shiphold.router.leases import Leases
 from shiphold.router.table import Mirror
 from shiphold.stream.spool import SpoolWriter
 
@@ -85,9 +85,14 @@ class Shadows:
                 return
             request.wire.keep_nothing(call.fields)
         account, assumed = self._leases.account(mirror.name), _assumed_cost(call)
-        if not (account.reserve(assumed) or await self._reserve_later(account, assumed)):
-            pair.reason = "budget" if account.exhausted else "no_lease"
-            return
+        if not account.reserve(assumed):
+            # A call that could never fit must not lease the day's budget away from other workers.
+            hopeless = account.exhausted or assumed > mirror.settings.daily_budget
+            if not hopeless:
+                await self._leases.ask_for(account, assumed)
+            if hopeless or not account.reserve(assumed):
+                pair.reason = "budget" if hopeless or account.exhausted else "no_lease"
+                return
         began = monotonic()
         try:
             async with asyncio.timeout(mirror.settings.timeout):
@@ -103,12 +108,6 @@ class Shadows:
         _answer(pair, call, began)
         if capture:
             self._captures.add(pair, call, capture)
-
-    async def _reserve_later(self, account: Account, amount: float) -> bool:
-        if account.exhausted:
-            return False
-        await self._leases.ask_for(account, amount)
-        return account.reserve(amount)
 
     async def close(self, seconds: float) -> None:
         tasks = [task for pool in self._pools.values() for task in pool.tasks]

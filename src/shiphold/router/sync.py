@@ -82,7 +82,7 @@ class Sync:
             allowances = orders.allowances
             if orders.snapshot:
                 self._apply(orders.snapshot)
-        except (aiohttp.ClientError, OSError, ValueError, KeyError) as error:
+        except Exception as error:  # if this loop ended, no rollback would ever arrive
             self._failures += 1
             if self._failures == QUIET_FAILURES:
                 log.warning(

@@ -6,6 +6,7 @@ import logging
 import resource
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
@@ -39,6 +40,8 @@ def run_worker(settings: WorkerSettings, listener: socket.socket, clock: Clock) 
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # Redaction runs in a thread, which must hand the interpreter back to requests promptly.
+    sys.setswitchinterval(0.0005)
     uvloop.run(_serve_until_terminated(settings, listener, clock))
 
 

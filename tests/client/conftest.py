@@ -1,0 +1,3 @@
+from tests.router.conftest import rig
+
+__all__ = ["rig"]
