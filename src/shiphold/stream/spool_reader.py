@@ -39,9 +39,8 @@ class SpoolReader:
                 finished = _is_finished(file)
                 start = file.seek(self._offsets.get(path, 0))
                 data = file.read(room)
-                at_end = len(data) < room
-                if not at_end:
-                    data += file.readline()
+                data += file.readline()
+                at_end = not file.peek(1)
             whole = data.rfind(b"\n") + 1
             batch.lines += data[:whole].split(b"\n")[:-1]
             batch.offsets[path] = start + whole
