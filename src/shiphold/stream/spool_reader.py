@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
+from shiphold.stream.source import Unreadable
+
 BATCH_BYTES = 16 * 2**20
 
 log = logging.getLogger(__name__)
@@ -14,6 +16,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class Batch:
     lines: list[bytes] = field(default_factory=list)
+    unreadable: tuple[Unreadable, ...] = ()  # always empty: every line is passed on as it is
     reaches_end: bool = True  # of everything that was written before the read began
     offsets: dict[Path, int] = field(default_factory=dict)
     exhausted: list[Path] = field(default_factory=list)
