@@ -102,7 +102,7 @@ def _prepare(folder, config):
 
 @contextmanager
 def embedded(folder, config=None, workers=1, clock=None):
-    """`serve` under this process, with a clock that the test can move. Reuse `folder` to restart."""
+    """`serve` under this process, with a clock that tests can move. Reuse `folder` to restart."""
     path, data = _prepare(folder, config)
     clock = clock or MovableClock()
     with serving(Options(config=path, data=DataDir(data), workers=workers), clock) as running:

@@ -39,6 +39,12 @@ async def test_an_unreachable_model_is_a_502_that_cost_nothing(rig, closed_url):
     assert rig.large.seen == []  # fallback is off unless asked for
 
 
+async def test_a_host_name_that_cannot_be_one_is_unreachable(rig):
+    await rig.start(large={"url": "http://model..invalid/v1"})
+    assert (await rig.chat()).status == 502
+    assert rig.events()[0].error == "unreachable"
+
+
 async def test_a_silent_model_is_a_504_of_unknown_cost(rig):
     await rig.start(large={"timeout": 0.3})
     rig.large.behave = hangs

@@ -72,7 +72,7 @@ async def test_a_proxy_carries_remote_calls_unseen_and_loopback_calls_not_at_all
         await asyncio.gather(pipe(reader, forth), pipe(back, writer), return_exceptions=True)
 
     async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as proxy:
-        address = f"http://me:pw@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+        address = f"me:pw@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
         variables = {"HTTPS_PROXY": address, "SSL_CERT_FILE": certificate}
         assert await call(f"https://{HOST}/v1", **variables) == "200"
         assert await call(url, **variables) == "200"

@@ -1,6 +1,7 @@
 """The readout of an exported file, by the same SQL and rule as a live experiment."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,14 +94,15 @@ def _metric(name: str, columns: Sequence[str], lower_is_better: Sequence[str]) -
 
 
 def _weights(question: FileQuestion, found: list[str]) -> dict[str, float]:
-    column, control = question.arm, question.control.strip()
+    column, control = question.arm, _label(question.control, found)
     if len(found) > MAX_ARMS:
         raise InputError(
             f"Column {column!r} has over {MAX_ARMS} different values. Is it the right --arm?"
         )
     if control not in found:
         raise InputError(f"No row has {control!r} in column {column!r}. {suggest(control, found)}")
-    weights = question.weights or dict.fromkeys(found, 1.0)
+    weights = {_label(arm, found): weight for arm, weight in question.weights.items()}
+    weights = weights or dict.fromkeys(found, 1.0)
     for arm in found:
         if arm not in weights:
             raise InputError(f"Give every arm a --weight, or none: {arm!r} has none.")
@@ -109,8 +111,14 @@ def _weights(question: FileQuestion, found: list[str]) -> dict[str, float]:
                 f"Column {column!r} has both {arm!r} and {twins[0]!r}. Spell each arm one way."
             )
     if len(weights) < 2:
-        raise InputError(f"Column {column!r} holds only {control!r}, and a test needs two arms.")
+        raise InputError(f"Column {column!r} has no arm but {control!r}.")
     return {control: weights[control]} | weights
+
+
+def _label(typed: str, found: list[str]) -> str:
+    """An arm as the reader spells it: trimmed, with accents composed, and 1.0 as 1."""
+    text = unicodedata.normalize("NFC", typed.strip())
+    return text if text in found else re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def _notes(question: FileQuestion, design: Design, readout: Readout) -> Iterator[Note]:

@@ -1,5 +1,6 @@
 """The `shiphold` command. Each command imports what it needs when it runs, to start quickly."""
 
+import io
 import sys
 
 
@@ -8,6 +9,8 @@ def main() -> None:
     from shiphold.cli.app import app
     from shiphold.core.errors import InputError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="shiphold")
     except InputError as error:

@@ -23,7 +23,7 @@ class UpstreamError(Exception):
         self.code = code
 
 
-_FAULTS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_FAULTS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
 def _fault(error: Exception) -> UpstreamError:
@@ -34,7 +34,7 @@ def _fault(error: Exception) -> UpstreamError:
         aiohttp.ClientConnectorError
         | aiohttp.ConnectionTimeoutError
         | aiohttp.ClientHttpProxyError
-        | aiohttp.InvalidURL,
+        | ValueError,  # a URL, host name or proxy that cannot be one
     ):
         return UpstreamError("unreachable")
     return UpstreamError("timeout" if isinstance(error, TimeoutError) else "connection_lost")
@@ -80,8 +80,8 @@ class Upstream:
 
     async def post(self, url: str, headers: dict[str, str], body: bytes, silence: float) -> Reply:
         """Returns once the headers are in. Each wait for the server may last `silence` seconds."""
-        target, proxy, timeout = self._plan(url, silence)
         try:
+            target, proxy, timeout = self._plan(url, silence)
             async with asyncio.timeout(silence):
                 response = await self._session.post(
                     target,
@@ -104,5 +104,7 @@ def _plan(url: str, silence: float) -> tuple[URL, str | None, aiohttp.ClientTime
     host = target.host or ""
     direct = is_loopback(host) or proxy_bypass(host)
     proxy = None if direct else getproxies_environment().get(target.scheme)
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
     timeout = aiohttp.ClientTimeout(connect=min(CONNECT_SECONDS, silence * 0.9))
     return target, proxy, timeout

@@ -39,8 +39,8 @@ def cost_of(usage: Usage | None, price: Price | None) -> float | None:
 
 def count(report: Any, key: str) -> int | None:
     """A token count from a provider's JSON, whatever shape that turns out to have."""
-    value = report.get(key) if type(report) is dict else None
-    return int(value) if type(value) in (int, float) and 0 <= value <= MAX_TOKENS else None  # type: ignore[arg-type,operator]
+    value: Any = report.get(key) if type(report) is dict else None
+    return int(value) if type(value) in (int, float) and 0 <= value <= MAX_TOKENS else None
 
 
 def openai_usage(report: Any, input_key: str, output_key: str) -> Usage | None:

@@ -73,6 +73,9 @@ class Exchange:
                 return await self._relay(client)
             self._record()
             return self._whole_reply()
+        except Exception:
+            self._call.error = "internal_error"
+            raise
         finally:
             # The client's leaving cancels this task, so this also ends the model's work.
             self._call.close()

@@ -5,15 +5,8 @@ from hashlib import blake2b
 from shiphold.core.events import Event, Outcome
 from shiphold.storage.database import Database
 
-_OF_USER = "user_key = cityHash64({user:String}) AND user_id = {user:String}"
-_OF_REQUESTS = f"request_key IN (SELECT request_key FROM interactions WHERE {_OF_USER})"
-# Interactions go last: until then, a repeat of an interrupted erasure can still find the rest.
-_ROWS = {
-    "captures": _OF_USER,
-    "shadow_pairs": _OF_USER,
-    "outcomes": f"{_OF_USER} OR {_OF_REQUESTS}",
-    "interactions": _OF_USER,
-}
+_TABLES = ("captures", "shadow_pairs", "outcomes")
+_KEYS_PER_STATEMENT = 5000  # within ClickHouse's limit on the length of a query
 
 
 def _digest(kind: bytes, identifier: str) -> int:
@@ -36,22 +29,32 @@ class Erasures:
 
     def erase(self, user_id: str, now: int) -> dict[str, int]:
         """Returns how many rows each table lost."""
-        user = {"user": user_id}
-        requests = self._database.rows(f"SELECT id FROM interactions WHERE {_OF_USER}", user)
+        ((key,),) = self._database.rows("SELECT cityHash64({user:String})", {"user": user_id})
+        of_user = f"user_key = {key}"
+        requests = self._database.rows(f"SELECT id FROM interactions WHERE {of_user}")
         digests = [_digest(b"user", user_id), *(_digest(b"request", id) for (id,) in requests)]
         self._database.insert_json_lines(
             "erasures", b"\n".join(b'{"digest":%d,"time_us":%d}' % (each, now) for each in digests)
         )
         self._times |= dict.fromkeys(digests, now)
-        counts = {}
-        for table, rows in _ROWS.items():
-            ((counts[table],),) = self._database.rows(
-                f"SELECT count() FROM {table} FINAL WHERE {rows}", user
-            )
+
+        counts = {table: self._delete(table, of_user) for table in _TABLES}
+        rated = self._database.rows(
+            "SELECT DISTINCT request_key FROM outcomes "
+            f"WHERE request_key IN (SELECT request_key FROM interactions WHERE {of_user})"
+        )
+        for start in range(0, len(rated), _KEYS_PER_STATEMENT):
+            keys = [row[0] for row in rated[start : start + _KEYS_PER_STATEMENT]]
+            counts["outcomes"] += self._delete("outcomes", f"request_key IN {keys}")
+        # Last, so that a repeat of an interrupted erasure can still find the outcomes.
+        return counts | {"interactions": self._delete("interactions", of_user)}
+
+    def _delete(self, table: str, condition: str) -> int:
+        """ClickHouse keeps the statement's text on disk, so `condition` holds keys and no ids."""
+        ((rows,),) = self._database.rows(f"SELECT count() FROM {table} FINAL WHERE {condition}")
+        if rows:
             # A mutation rewrites the files, where DELETE FROM would only hide the rows.
             self._database.run(
-                f"ALTER TABLE {table} DELETE WHERE {rows} "
-                "SETTINGS mutations_sync = 2, allow_nondeterministic_mutations = 1",
-                user,
+                f"ALTER TABLE {table} DELETE WHERE {condition} SETTINGS mutations_sync = 2"
             )
-        return counts
+        return int(rows)

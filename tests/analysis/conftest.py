@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+
+from tests.analysis.world import opened
+
+
+@pytest.fixture
+def world(tmp_path):
+    with opened(tmp_path) as world:
+        yield world
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)

@@ -1,0 +1,70 @@
+import json
+import re
+
+import pytest
+from statsmodels.stats.power import TTestIndPower
+
+from tests.serving import shiphold
+
+
+def plan(*flags, cwd=None):
+    run = shiphold("plan", *flags, "--format", "json", cwd=cwd)
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)
+
+
+def test_init_writes_a_config_that_checks_and_never_overwrites(tmp_path):
+    assert shiphold("init", cwd=tmp_path).returncode == 0
+    run = shiphold("check", cwd=tmp_path)
+    assert (run.returncode, "satisfaction may fall by at most 0.15" in run.stdout) == (0, True)
+    (tmp_path / "shiphold.yaml").write_text("modles: {}")
+    assert shiphold("init", cwd=tmp_path).returncode == 2
+    run = shiphold("check", cwd=tmp_path)
+    assert (run.returncode, "line 1: modles: unknown key" in run.stderr) == (2, True)
+
+
+def test_plan_from_a_stated_baseline():
+    result = plan("--baseline", "4.1", "--sd", "1.2", "--mde", "0.1", "--users-per-day", "500")
+    expected = TTestIndPower().solve_power(0.1 / 1.2, alpha=0.05, power=0.8)
+    assert result["users_per_arm"] == pytest.approx(expected, abs=1)
+    assert result["days"] == pytest.approx(2 * expected / 500, abs=0.01)
+
+
+def test_plan_in_reverse():
+    result = plan("--baseline", "4.1", "--sd", "1.2", "--days", "7", "--users-per-day", "500")
+    expected = 1.2 * TTestIndPower().solve_power(nobs1=1750, alpha=0.05, power=0.8)
+    assert result["metrics"][0]["provable"] == pytest.approx(expected, rel=0.001)
+
+
+def test_plan_names_the_limiting_guardrail_and_the_margin_it_could_prove():
+    flags = ["--baseline", "sales=0.2", "--mde", "20%", "--users-per-day", "1000"]
+    flags += ["--baseline", "rating=4", "--sd", "rating=1"]
+    tight = plan(*flags, "--guardrail", "rating=0.02")
+    assert (tight["limited_by"], tight["days"] > 7) == ("rating", True)
+    margin = tight["metrics"][1]["provable"]
+    assert plan(*flags, "--guardrail", f"rating={margin}")["days"] == pytest.approx(7, abs=0.01)
+    assert "The limit is rating" in shiphold("plan", *flags, "--guardrail", "rating=0.02").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "--baseline"),
+        (["--baseline", "12", "--mde", "5%"], "--sd"),
+        (["--baseline", "0.9", "--mde", "20%"], "cannot move to 1.08"),
+        (["--baseline", "0.1"], "--mde"),
+        (["--baseline", "0.1", "--mde", "5%", "--days", "7"], "--users-per-day"),
+    ],
+)
+def test_plan_says_what_it_lacks(tmp_path, flags, message):
+    run = shiphold("plan", *flags, cwd=tmp_path)
+    assert (run.returncode, message in run.stderr) == (2, True)
+
+
+def test_the_demo_ships_one_and_holds_one_and_says_it_is_simulated(tmp_path):
+    run = shiphold("demo", "--exit", "--seed", "2", cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
+    assert re.findall(r"^\S+: (SHIP|HOLD)$", run.stdout, re.MULTILINE) == ["SHIP", "HOLD"]
+    assert re.search(r"^hallucination_rate .* breached$", run.stdout, re.MULTILINE)
+    assert "simulated" in run.stdout
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,114 @@
+import json
+import time
+
+import msgspec
+import pytest
+
+from shiphold.core.clock import DAY, Clock
+from shiphold.core.errors import InputError
+from shiphold.core.events import Capture, ShadowPair
+from shiphold.storage.schema import TABLES, migrate
+from tests.analysis.world import opened
+from tests.serving import eventually
+
+
+@pytest.fixture
+def world(tmp_path):
+    with opened(tmp_path, Clock()) as world:
+        yield world
+
+
+def stored(world, table, column="user_id"):
+    world.flush()
+    assert world.analysis.collector.catch_up(60)
+    return sorted(
+        row[0] for row in world.analysis.database.rows(f"SELECT {column} FROM {table} FINAL")
+    )
+
+
+def capture(user, expires_in=DAY):
+    now = time.time_ns() // 1000
+    return Capture(
+        id=f"of-{user}",
+        time_us=now,
+        received_us=now,
+        user_id=user,
+        route="r",
+        model="m",
+        api="chat",
+        prompt="p",
+        reply="r",
+        expires_us=now + expires_in,
+    )
+
+
+def test_every_field_of_every_event_has_a_column(world):
+    for kind, table in TABLES.items():
+        columns = {row[0] for row in world.analysis.database.rows(f"DESCRIBE {table}")}
+        assert {field.name for field in msgspec.structs.fields(kind)} <= columns
+
+
+def test_migrating_again_keeps_the_data(world):
+    world.request("a", "small")
+    assert stored(world, "interactions") == ["a"]
+    # As after a crash between a migration and the record of it.
+    world.analysis.database.run("TRUNCATE TABLE migrations")
+    migrate(world.analysis.database)
+    assert stored(world, "interactions") == ["a"]
+
+
+def test_a_database_from_a_newer_version_is_refused(world):
+    world.analysis.database.run("INSERT INTO migrations VALUES ('9999_future.sql')")
+    with pytest.raises(InputError, match="newer shiphold"):
+        migrate(world.analysis.database)
+
+
+def test_an_unreadable_line_is_set_aside_and_its_neighbours_are_kept(world):
+    for user in "abc":
+        world.request(user, "small", input_tokens=-1 if user == "b" else 1)
+    world.flush()
+    with next(world.data.spool.iterdir()).open("ab") as segment:
+        segment.write(b'\xff not json\n{"kind":"outcome"}\n')
+    world.request("d", "small")
+    assert stored(world, "interactions") == ["a", "c", "d"]
+    rejected = [json.loads(line) for line in world.data.rejected.read_text().splitlines()]
+    assert len(rejected) == world.analysis.collector.rejected == 3
+    assert "missing required field" in rejected[1]["reason"]
+
+
+def test_clickhouse_deletes_captures_that_have_expired(world):
+    world.pending += [capture("old", expires_in=-DAY), capture("new")]
+    assert eventually(lambda: stored(world, "captures") == ["new"])
+
+
+def test_a_forgotten_user_is_gone_and_a_replay_does_not_bring_them_back(tmp_path):
+    with opened(tmp_path, Clock()) as world:
+        for user in ("42", "other"):
+            request = world.request(user, "small")
+            world.outcome(user, "rating", 1)
+            world.outcome("", "rating", 2, request_id=request.id)
+            pair = ShadowPair(
+                id=request.id,
+                time_us=request.time_us,
+                received_us=request.received_us,
+                user_id=user,
+                shadow="s",
+                route="r",
+                model="m",
+                config_hash="h",
+                status="ok",
+                live_model="m",
+                live_status="ok",
+            )
+            world.pending += [capture(user), pair]
+        events = list(world.pending)
+        world.flush()
+        erased = world.analysis.forget(42)
+        assert erased == {"captures": 1, "shadow_pairs": 1, "outcomes": 2, "interactions": 1}
+    with opened(tmp_path, Clock()) as world:
+        world.pending = events
+        assert stored(world, "outcomes") == ["", "other"]
+        for table in ("interactions", "captures", "shadow_pairs"):
+            assert stored(world, table) == ["other"]
+        world.request("42", "small", id="a new visit")
+        assert stored(world, "interactions") == ["42", "other"]
