@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shiphold.core.config import Model, Price
-from shiphold.providers.body import UNREADABLE, encode, split
+from shiphold.core.json_text import UNREADABLE, encode
+from shiphold.providers.body import split
 from shiphold.providers.endpoint import Endpoint
 from shiphold.providers.formats import FORMATS
 from shiphold.providers.sse import EventSplitter

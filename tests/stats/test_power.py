@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.stats import nct, t
 from statsmodels.stats.power import TTestIndPower
 from statsmodels.stats.proportion import samplesize_proportions_2indep_onetail
 
@@ -15,13 +16,21 @@ from tests.stats.samples import moments
 EVEN = Split.of([1, 1])
 
 
-@pytest.mark.parametrize(("effect", "ratio"), [(0.02, 1), (0.2, 1), (0.8, 1), (0.1, 9)])
-def test_a_goal_alone_needs_what_statsmodels_says(effect, ratio):
+@pytest.mark.parametrize("effect", [0.02, 0.2, 0.8])
+def test_a_goal_alone_needs_what_statsmodels_says(effect):
     goal = Hurdle(Baseline(10, 2), effect * 2, is_goal=True, sign=1, tail=0.025)
-    expected = TTestIndPower().solve_power(
-        effect, alpha=0.025, power=0.8, ratio=ratio, alternative="larger"
-    )
-    assert users_needed([goal], Split.of([ratio, 1]), 0.8) == pytest.approx(expected, abs=1.5)
+    expected = TTestIndPower().solve_power(effect, alpha=0.025, power=0.8, alternative="larger")
+    assert users_needed([goal], EVEN, 0.8) == pytest.approx(expected, abs=1.5)
+
+
+def test_an_uneven_split_needs_the_fewest_users_that_give_welchs_test_its_power():
+    def power(n):
+        degrees = (1 / n + 1 / (9 * n)) ** 2 / (n**-2 / (n - 1) + (9 * n) ** -2 / (9 * n - 1))
+        return nct.sf(t.isf(0.025, degrees), degrees, 0.1 / math.sqrt(1 / n + 1 / (9 * n)))
+
+    goal = Hurdle(Baseline(10, 2), 0.2, is_goal=True, sign=1, tail=0.025)
+    users = users_needed([goal], Split.of([9, 1]), 0.8)
+    assert power(users - 1) < 0.8 <= power(users)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -127,7 +127,7 @@ def _notes(question: FileQuestion, design: Design, readout: Readout) -> Iterator
     if question.user is None:
         yield Note(
             "rows_are_users",
-            "Without --user each row counts as its own user, and users in two arms cannot be found.",
+            "Without --user each row counts as a user, and users in two arms cannot be found.",
         )
     elif rows > users:
         yield Note(

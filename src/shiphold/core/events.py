@@ -3,6 +3,7 @@
 Stored data outlives releases: a field may be added with a default, never renamed or redefined.
 """
 
+import os
 from typing import Literal
 
 import msgspec
@@ -102,3 +103,7 @@ class Capture(_Event, tag="capture", kw_only=True):
 
 
 Event = Interaction | Outcome | ShadowPair | Capture
+
+
+def new_id() -> str:
+    return os.urandom(16).hex()

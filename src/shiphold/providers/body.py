@@ -6,18 +6,12 @@ from typing import Any
 import msgspec
 
 from shiphold.core.config import Variant
-from shiphold.core.errors import InputError
-
-Fields = dict[str, msgspec.Raw]
-
-# msgspec raises these for JSON that is malformed, not UTF-8 or nested too deeply.
-UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+from shiphold.core.json_text import UNREADABLE, Fields, encode, unreadable
 
 _SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
 _split_object = msgspec.json.Decoder(Fields).decode
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _decode = msgspec.json.Decoder().decode
-encode = msgspec.json.Encoder().encode
 
 
 def split(body: bytes) -> Fields | None:
@@ -38,12 +32,6 @@ def _split(body: bytes) -> Fields | None:
     except msgspec.ValidationError:
         msgspec.json.decode(body, type=msgspec.Raw)
         return None
-
-
-def unreadable(error: Exception) -> InputError:
-    if isinstance(error, RecursionError):
-        return InputError("The body is nested too deeply. Keep it within 500 levels.")
-    return InputError(f"The body is not valid JSON in UTF-8 ({error}).")
 
 
 def raw(value: object) -> msgspec.Raw:

@@ -7,7 +7,8 @@ from time import monotonic
 import msgspec
 
 from shiphold.core.config import Variant
-from shiphold.providers.body import UNREADABLE, Fields, adjusted, encode, peek
+from shiphold.core.json_text import UNREADABLE, Fields, encode
+from shiphold.providers.body import adjusted, peek
 from shiphold.providers.endpoint import Endpoint
 from shiphold.providers.sse import EventSplitter
 from shiphold.providers.upstream import Reply, Upstream, UpstreamError

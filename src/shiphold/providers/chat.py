@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from shiphold.providers.body import Fields, items, peek, raw
+from shiphold.core.json_text import Fields
+from shiphold.providers.body import items, peek, raw
 from shiphold.providers.usage import openai_usage
 from shiphold.providers.wire import (
     Meter,

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from shiphold.providers.body import Fields, encode, raw
+from shiphold.core.json_text import Fields, encode
+from shiphold.providers.body import raw
 from shiphold.providers.usage import Usage, count
 from shiphold.providers.wire import Meter, WireFormat, has_any, has_provider_tools
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from shiphold.providers.body import UNREADABLE
+from shiphold.core.json_text import UNREADABLE
 from shiphold.providers.sse import EventSplitter
 from shiphold.providers.wire import WireFormat
 

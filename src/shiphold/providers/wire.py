@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from shiphold.core.config import Api
-from shiphold.providers.body import Fields, encode, items, members, peek, raw
+from shiphold.core.json_text import Fields, encode
+from shiphold.providers.body import items, members, peek, raw
 from shiphold.providers.usage import Usage
 
 

@@ -8,7 +8,10 @@ from aiohttp import web
 from shiphold.core.access import Gate
 from shiphold.core.errors import InputError, suggest
 from shiphold.core.events import Event
-from shiphold.providers.body import encode, peek, split
+from shiphold.core.items import MAX_REPORT_BYTES
+from shiphold.core.json_text import encode
+from shiphold.core.outcomes import read_outcomes
+from shiphold.providers.body import peek, split
 from shiphold.providers.call import ModelRequest
 from shiphold.providers.formats import FORMATS
 from shiphold.providers.wire import WireFormat
@@ -21,8 +24,6 @@ from shiphold.router.intake import (
     identify,
     read_body,
 )
-from shiphold.router.items import MAX_REPORT_BYTES
-from shiphold.router.outcomes import read_outcomes
 from shiphold.router.services import Services
 from shiphold.router.table import RoutingTable
 from shiphold.stream.spool import SpoolError

@@ -10,7 +10,8 @@ import msgspec
 from shiphold.core.clock import DAY
 from shiphold.core.config import CaptureSettings
 from shiphold.core.events import Capture, Interaction, ShadowPair
-from shiphold.providers.body import encode, peek
+from shiphold.core.json_text import encode
+from shiphold.providers.body import peek
 from shiphold.providers.call import Call
 from shiphold.providers.transcript import reply_text, stream_text
 from shiphold.router.redaction import Redactor

@@ -4,11 +4,10 @@ from typing import Any, cast, get_args
 
 from shiphold.core.assignment import Splitter
 from shiphold.core.errors import InputError, suggest
-from shiphold.core.events import Interaction, Status
+from shiphold.core.events import Interaction, Status, new_id
+from shiphold.core.items import Item, read_batch, read_item
 from shiphold.providers.usage import MAX_TOKENS, Usage, cost_of
-from shiphold.router.exchange import new_request_id
 from shiphold.router.intake import Caller
-from shiphold.router.items import Item, read_batch, read_item
 from shiphold.router.table import RoutingTable
 
 _WHO = ("route", "user_id", "tenant_id", "attributes")
@@ -30,7 +29,7 @@ def assign(table: RoutingTable, body: bytes, now: int) -> tuple[dict[str, Any], 
     choice = route.choose(caller)
     variant, endpoint = choice.target.variant, choice.target.endpoint
     exposure = Interaction(
-        id=_EXPOSURE + new_request_id(),
+        id=_EXPOSURE + new_id(),
         time_us=now,
         received_us=now,
         user_id=caller.user_id,
@@ -75,7 +74,7 @@ def _interaction(table: RoutingTable, item: Item, now: int) -> Interaction:
     if status not in get_args(Status):
         raise item.wrong("status", f"one of {', '.join(get_args(Status))}")
     latency = item.number("latency_ms", 0, _MAX_MS)
-    request_id = item.id("request_id") or new_request_id()
+    request_id = item.id("request_id") or new_id()
     event = Interaction(
         # With its exposure's id, the call would be dropped as a repeat of that exposure.
         id=f"{request_id}-call" if request_id.startswith(_EXPOSURE) else request_id,

@@ -1,13 +1,12 @@
 """One request to a route: call its model, relay the reply, record what happened."""
 
-import os
 import re
 from functools import lru_cache
 from time import monotonic
 
 from aiohttp import web
 
-from shiphold.core.events import Interaction, Status
+from shiphold.core.events import Interaction, Status, new_id
 from shiphold.providers.body import peek
 from shiphold.providers.call import Call, ModelRequest, Target
 from shiphold.router.intake import Caller
@@ -35,10 +34,6 @@ _FAILURES = {
 }
 
 
-def new_request_id() -> str:
-    return os.urandom(16).hex()
-
-
 def _choice_headers(request_id: str, choice: Choice) -> dict[str, str]:
     headers = {"X-Shiphold-Request-Id": request_id}
     if choice.experiment:
@@ -57,7 +52,7 @@ class Exchange:
     ) -> None:
         self._began = monotonic()
         self._time_us = services.clock.now()
-        self._id = new_request_id()
+        self._id = new_id()
         self._services = services
         self._route = route
         self._caller = caller

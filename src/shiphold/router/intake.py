@@ -10,12 +10,12 @@ from aiohttp.http import HttpProcessingError
 
 from shiphold.core.assignment import canonical_id
 from shiphold.core.errors import InputError
-from shiphold.providers.body import Fields, members, peek
+from shiphold.core.items import checked_attributes
+from shiphold.core.json_text import Fields
+from shiphold.providers.body import members, peek
 
 MAX_BODY_BYTES = 64 * 2**20
 UPLOAD_SECONDS = 120
-MAX_ATTRIBUTES = 32
-MAX_ATTRIBUTE_LENGTH = 256
 
 # An allowlist, so that the app's key and cookies reach no provider.
 _PASSED_ON = ("anthropic-version", "anthropic-beta", "openai-beta", "traceparent", "tracestate")
@@ -111,16 +111,6 @@ def _attributes(header: str) -> dict[str, str]:
     if not all(name.strip() and equals for name, equals, _ in pairs):
         raise InputError("Write X-Shiphold-Attributes as `plan=pro, country=de`.")
     return checked_attributes({name.strip(): value.strip() for name, _, value in pairs})
-
-
-def checked_attributes(attributes: dict[str, str]) -> dict[str, str]:
-    texts = (*attributes, *attributes.values())
-    if len(attributes) > MAX_ATTRIBUTES or any(len(t) > MAX_ATTRIBUTE_LENGTH for t in texts):
-        raise InputError(
-            f"Send at most {MAX_ATTRIBUTES} attributes, with names and values of up to "
-            f"{MAX_ATTRIBUTE_LENGTH} characters."
-        )
-    return attributes
 
 
 def headers_to_pass_on(headers: Mapping[str, str]) -> dict[str, str]:

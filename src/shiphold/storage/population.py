@@ -76,6 +76,14 @@ class Population(ABC):
     def _query(self, sql: str) -> Sequence[Sequence[Any]]:
         return self._database.rows(sql, self._parameters)
 
+    def per_user(self, terms: Sequence[Term], extra: Sequence[str]) -> tuple[str, list[Column]]:
+        """What `_users` gives. Run it with `parameters`."""
+        return self._users(terms, extra)
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        return self._parameters
+
     def quantiles(
         self, levels: Mapping[Term, Sequence[float]]
     ) -> dict[tuple[str, Term], list[float]]:

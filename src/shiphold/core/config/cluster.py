@@ -1,4 +1,4 @@
-"""Where Kafka and the ClickHouse server are, when the roles run apart."""
+"""Where events go: the spool, and Kafka and a ClickHouse server when the roles run apart."""
 
 import re
 import ssl
@@ -19,6 +19,10 @@ def _check_variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError("write the name of an environment variable, not the password")
     return name
+
+
+class SpoolSettings(Section):
+    max_mb: int = Field(default=2048, ge=1, le=10**8)
 
 
 class _Connection(Section):

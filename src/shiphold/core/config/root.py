@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from shiphold.core.config.cluster import ClickHouseSettings, KafkaSettings, SpoolSettings
 from shiphold.core.config.experiments import Experiment
 from shiphold.core.config.metrics import MetricSettings, Side
 from shiphold.core.config.models import Model, Route, Variant
@@ -24,6 +25,10 @@ class Config(Section):
     shadows: dict[Name, Shadow] = {}
     capture: dict[Name, CaptureSettings] = {}  # by route
     comparisons: dict[Name, Comparison] = {}
+    # Read when a process starts. They say nothing of routing, so no hash or snapshot holds them.
+    spool: SpoolSettings = Field(default=SpoolSettings(), exclude=True)
+    kafka: KafkaSettings | None = Field(default=None, exclude=True)
+    clickhouse: ClickHouseSettings | None = Field(default=None, exclude=True)
 
     @field_validator("metrics", "experiments", "shadows", "capture", "comparisons", mode="before")
     @classmethod

@@ -10,12 +10,13 @@ import msgspec
 from shiphold.core.assignment import MAX_ID_LENGTH, canonical_id
 from shiphold.core.clock import DAY, SECOND, from_datetime
 from shiphold.core.errors import InputError, suggest
-from shiphold.providers.body import UNREADABLE, Fields, encode, unreadable
-from shiphold.router.intake import checked_attributes
+from shiphold.core.json_text import UNREADABLE, Fields, encode, unreadable
 
 MAX_REPORT_BYTES = 4 * 2**20
 MAX_BATCH = 10_000
 MAX_VALUE = 1e15
+MAX_ATTRIBUTES = 32
+MAX_ATTRIBUTE_LENGTH = 256
 MAX_AHEAD = DAY
 EARLIEST = 946_684_800 * SECOND  # the year 2000
 
@@ -95,6 +96,16 @@ class Item:
         if instant > now + MAX_AHEAD:
             raise self.wrong("timestamp", "at most a day ahead (a number counts seconds, not ms)")
         return instant
+
+
+def checked_attributes(attributes: dict[str, str]) -> dict[str, str]:
+    texts = (*attributes, *attributes.values())
+    if len(attributes) > MAX_ATTRIBUTES or any(len(t) > MAX_ATTRIBUTE_LENGTH for t in texts):
+        raise InputError(
+            f"Send at most {MAX_ATTRIBUTES} attributes, with names and values of up to "
+            f"{MAX_ATTRIBUTE_LENGTH} characters."
+        )
+    return attributes
 
 
 def _instant(value: object) -> int | None:
