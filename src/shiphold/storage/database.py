@@ -1,16 +1,34 @@
 """A connection to ClickHouse that any thread may use."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import clickhouse_connect
+from clickhouse_connect.driver.binding import format_str
 from clickhouse_connect.driver.client import Client
-from clickhouse_connect.driver.exceptions import ClickHouseError
+from clickhouse_connect.driver.exceptions import ClickHouseError, Error, OperationalError
+from urllib3.exceptions import HTTPError
+
+from shiphold.core.config.cluster import ClickHouseSettings
+from shiphold.storage.server import Server, within_field_limit
 
 Parameters = Mapping[str, Any]
+
+# These can strike while a row is being read, and are no fault of that row.
+_OUTAGES = {
+    "ABORTED",
+    "CANNOT_ALLOCATE_MEMORY",
+    "CANNOT_READ_FROM_SOCKET",
+    "MEMORY_LIMIT_EXCEEDED",
+    "NETWORK_ERROR",
+    "QUERY_WAS_CANCELLED",
+    "SOCKET_TIMEOUT",
+    "TIMEOUT_EXCEEDED",
+    "UNEXPECTED_END_OF_FILE",
+}
 
 
 class StorageError(Exception):
@@ -29,6 +47,11 @@ class Database:
         self._local = threading.local()
         self._clients: list[Client] = []
 
+    @staticmethod
+    def server(settings: ClickHouseSettings, environ: Mapping[str, str]) -> "Database":
+        """Connects at first use. While the server is away, each call raises StorageError."""
+        return _OverHttp(Server(settings, environ))
+
     def __enter__(self) -> "Database":
         return self
 
@@ -38,29 +61,74 @@ class Database:
 
     def rows(self, sql: str, parameters: Parameters | None = None) -> Sequence[Sequence[Any]]:
         with self._client() as client:
-            return client.query(sql, parameters=dict(parameters or {})).result_rows
+            return client.query(*self._bound(sql, parameters)).result_rows
 
     def run(self, sql: str, parameters: Parameters | None = None) -> None:
         with self._client() as client:
-            client.command(sql, parameters=dict(parameters or {}))
+            client.command(*self._bound(sql, parameters))
 
     def insert_json_lines(self, table: str, lines: bytes) -> None:
         with self._client() as client:
             try:
                 client.raw_insert(table, insert_block=lines, fmt="JSONEachRow")
-            except ClickHouseError as error:
-                if "(at row " in str(error):
+            except Error as error:
+                outage = isinstance(error, OperationalError) or error.name in _OUTAGES
+                if "(at row " in str(error) and not outage:
                     raise RowError(str(error)) from error
                 raise
+
+    def insert_native(self, table: str, columns: Sequence[str], chunks: Iterable[bytes]) -> None:
+        """Takes what `save` wrote in the Native format, without holding it in memory."""
+        with self._client() as client:
+            client.raw_insert(table, columns, (chunk for chunk in chunks), fmt="Native")
+
+    def save(self, sql: str, parameters: Parameters | None, form: str, path: Path) -> None:
+        """Writes a result to a new file in a ClickHouse format, without holding it in memory."""
+        target = format_str(str(path.resolve()))
+        self.run(f"{sql}\nINTO OUTFILE {target} COMPRESSION 'none' FORMAT {form}", parameters)
+
+    def _bound(self, sql: str, parameters: Parameters | None) -> tuple[str, dict[str, Any]]:
+        return sql, dict(parameters or {})
+
+    def _connect(self) -> Client:
+        if not hasattr(self._local, "client"):
+            self._local.client = clickhouse_connect.get_client(interface="chdb", path=self._path)
+            self._clients.append(self._local.client)
+        client: Client = self._local.client
+        return client
 
     @contextmanager
     def _client(self) -> Iterator[Client]:
         try:
-            if not hasattr(self._local, "client"):
-                self._local.client = clickhouse_connect.get_client(
-                    interface="chdb", path=self._path
-                )
-                self._clients.append(self._local.client)
-            yield self._local.client
-        except ClickHouseError as error:
-            raise StorageError(str(error)) from error
+            yield self._connect()
+        except (ClickHouseError, HTTPError) as error:
+            raise StorageError(self._explain(error)) from error
+
+    def _explain(self, error: Exception) -> str:
+        return str(error)
+
+
+class _OverHttp(Database):
+    def __init__(self, server: Server) -> None:
+        self._server = server
+
+    def __exit__(self, *_: object) -> None:
+        self._server.close()
+
+    def save(self, sql: str, parameters: Parameters | None, form: str, path: Path) -> None:
+        with (
+            self._client() as client,
+            client.raw_stream(*self._bound(sql, parameters), fmt=form) as result,
+            path.open("xb") as file,
+        ):
+            while chunk := result.read(2**20):
+                file.write(chunk)
+
+    def _bound(self, sql: str, parameters: Parameters | None) -> tuple[str, dict[str, Any]]:
+        return within_field_limit(sql, parameters or {})
+
+    def _connect(self) -> Client:
+        return self._server.client()
+
+    def _explain(self, error: Exception) -> str:
+        return self._server.explain(error)
