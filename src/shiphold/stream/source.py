@@ -1,6 +1,6 @@
 """What a collector reads from: the spool on one machine, Kafka on many."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -28,6 +28,13 @@ class Delivery(Protocol):
     @property
     def unreadable(self) -> Sequence[Unreadable]:
         """Keep these before acknowledging, or they are gone."""
+
+    @property
+    def expired(self) -> Mapping[str, int]:
+        """How many records were deleted unread, by the topic/partition/offset of the first.
+
+        Until acknowledged a key comes again, with a count that may have grown.
+        """
 
     @property
     def reaches_end(self) -> bool:

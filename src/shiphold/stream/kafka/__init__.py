@@ -1,0 +1,1 @@
+"""The transport between machines, and the only importer of kafka-python."""
