@@ -1,10 +1,11 @@
 """A connection to ClickHouse that any thread may use."""
 
+import shutil
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import clickhouse_connect
 from clickhouse_connect.driver.binding import format_str
@@ -48,9 +49,11 @@ class Database:
         self._clients: list[Client] = []
 
     @staticmethod
-    def server(settings: ClickHouseSettings, environ: Mapping[str, str]) -> "Database":
+    def server(
+        settings: ClickHouseSettings, environ: Mapping[str, str], *, to_restore: bool = False
+    ) -> "Database":
         """Connects at first use. While the server is away, each call raises StorageError."""
-        return _OverHttp(Server(settings, environ))
+        return _OverHttp(Server(settings, environ, to_restore))
 
     def __enter__(self) -> "Database":
         return self
@@ -80,12 +83,28 @@ class Database:
     def insert_native(self, table: str, columns: Sequence[str], chunks: Iterable[bytes]) -> None:
         """Takes what `save` wrote in the Native format, without holding it in memory."""
         with self._client() as client:
-            client.raw_insert(table, columns, (chunk for chunk in chunks), fmt="Native")
+            # A generator, because the client sends bytes again if a connection breaks.
+            body = (chunk for chunk in chunks)
+            client.raw_insert(
+                table, columns, body, {"max_partitions_per_insert_block": 0}, "Native"
+            )
 
     def save(self, sql: str, parameters: Parameters | None, form: str, path: Path) -> None:
         """Writes a result to a new file in a ClickHouse format, without holding it in memory."""
         target = format_str(str(path.resolve()))
         self.run(f"{sql}\nINTO OUTFILE {target} COMPRESSION 'none' FORMAT {form}", parameters)
+
+    def rows_in(self, native: Path) -> int:
+        """Reads a local file to its end, so one that was cut short is an error."""
+        if not native.stat().st_size:
+            return 0
+        with native.open("rb") as file:
+            # By descriptor, since ClickHouse takes some characters of a path for wildcards.
+            ((rows,),) = self.rows(
+                f"SELECT count() FROM file('/dev/fd/{file.fileno()}', Native) SETTINGS "
+                "use_cache_for_count_from_files = 0, schema_inference_use_cache_for_file = 0"
+            )
+        return int(rows)
 
     def _bound(self, sql: str, parameters: Parameters | None) -> tuple[str, dict[str, Any]]:
         return sql, dict(parameters or {})
@@ -118,11 +137,14 @@ class _OverHttp(Database):
     def save(self, sql: str, parameters: Parameters | None, form: str, path: Path) -> None:
         with (
             self._client() as client,
-            client.raw_stream(*self._bound(sql, parameters), fmt=form) as result,
+            cast(BinaryIO, client.raw_stream(*self._bound(sql, parameters), fmt=form)) as result,
             path.open("xb") as file,
         ):
-            while chunk := result.read(2**20):
-                file.write(chunk)
+            shutil.copyfileobj(result, file)
+
+    def rows_in(self, native: Path) -> int:
+        with Database() as embedded:
+            return embedded.rows_in(native)
 
     def _bound(self, sql: str, parameters: Parameters | None) -> tuple[str, dict[str, Any]]:
         return within_field_limit(sql, parameters or {})

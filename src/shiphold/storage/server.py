@@ -10,11 +10,14 @@ from urllib.parse import urlsplit
 import clickhouse_connect
 from clickhouse_connect.driver.binding import external_bind_re, format_bind_value, format_str
 from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.exceptions import OperationalError
 from clickhouse_connect.driver.httputil import get_pool_manager_options
 from urllib3 import BaseHTTPResponse, PoolManager
 from urllib3.exceptions import HTTPError
 
 from shiphold.core.config.cluster import ClickHouseSettings
+
+UNFINISHED_RESTORE = "unfinished_restore"  # a table that exists only while a restore does
 
 _CONNECT_SECONDS = 10
 _PARAMETER_BYTES = 32_000  # a server takes 128 KiB a field, and escaping in a URL can triple it
@@ -68,8 +71,11 @@ class _Pool(PoolManager):
 class Server:
     """All threads share one client, which is safe because it has no session."""
 
-    def __init__(self, settings: ClickHouseSettings, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, settings: ClickHouseSettings, environ: Mapping[str, str], to_restore: bool
+    ) -> None:
         self._settings = settings
+        self._to_restore = to_restore
         self._password = settings.password(environ)
         tls: dict[str, Any] = {"ssl_context": settings.tls_context()} if settings.tls else {}
         self._pool = _Pool(**get_pool_manager_options(), **tls)
@@ -118,6 +124,11 @@ class Server:
         if not client.command(f"EXISTS DATABASE `{settings.database}`"):
             client.command(f"CREATE DATABASE IF NOT EXISTS `{settings.database}`")
         client.database = settings.database
+        if not self._to_restore and client.command(f"EXISTS TABLE {UNFINISHED_RESTORE}"):
+            raise OperationalError(
+                f"a restore into `{settings.database}` has not finished. If it was interrupted, "
+                "run `shiphold restore` again."
+            )
         return client
 
 
