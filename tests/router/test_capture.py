@@ -35,6 +35,15 @@ async def test_a_value_has_one_placeholder_in_prompt_and_reply_and_is_never_writ
     assert not any(b"example" in path.read_bytes() for path in rig.data.spool.iterdir())
 
 
+async def test_a_secret_that_only_the_reply_names_as_one_is_kept_out_of_the_prompt_too(rig):
+    await rig.start(capture=capture())
+    rig.large.behave = answers(completion("Your password is hunter22"))
+    await rig.chat(messages=says("Change it to hunter22"))
+    (kept,) = await rig.recorded(Capture)
+    assert json.loads(kept.prompt) == {"messages": says("Change it to <SECRET_1>")}
+    assert kept.reply == "Your password is <SECRET_1>"
+
+
 async def test_a_tool_call_turn_is_kept_for_both_sides_of_a_pair(rig):
     shadow = {"route": "support", "model": "small", "sample": "100%", "daily_budget": 9}
     await rig.start(capture=capture(), shadows={"next": shadow})
@@ -123,6 +132,7 @@ def test_ordinary_text_is_left_alone(text):
 def test_json_is_redacted_by_key_and_in_numbers_too():
     redacted = Redactor({}).json({"password": "x y", "card": 4111111111111111, "ok": True})
     assert redacted == {"password": "<SECRET_1>", "card": "<CARD_1>", "ok": True}
+    assert Redactor({}).json({"password": 482913, "n": 7}) == {"password": "<SECRET_1>", "n": 7}
 
 
 @given(st.text(), st.text())

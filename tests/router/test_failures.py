@@ -21,6 +21,8 @@ from tests.router.rig import (
 )
 
 FAILURE = {"error": {"message": "Overloaded"}}
+TURN = {"model": "support", "user": "u1", "previous_response_id": "resp_1"}
+UNKNOWN_TURN = {"error": {"code": "previous_response_not_found"}}
 
 
 @pytest.fixture
@@ -138,29 +140,38 @@ async def test_neither_embeddings_nor_tools_that_may_have_run_fall_back(rig):
     await rig.start(experiments=all_small(fallback=True))
     rig.small.behave = answers(FAILURE, 500)
     await rig.send("/v1/embeddings", {"model": "support", "user": "u1"})
-    rig.small.behave = hangs_up
-    await rig.send("/v1/responses", {"model": "support", "user": "u1", "tools": [{"type": "mcp"}]})
-    assert (len(rig.small.seen), rig.large.seen) == (2, [])
+    acts = {"model": "support", "user": "u1", "tools": [{"type": "mcp"}]}
+    for behave in (hangs_up, answers(FAILURE, 504)):
+        rig.small.behave = behave
+        await rig.send("/v1/responses", acts)
+    assert (len(rig.small.seen), rig.large.seen) == (3, [])
+    rig.small.behave = answers(FAILURE, 429)
+    assert (await rig.send("/v1/responses", acts)).text == "large"
+
+
+async def test_a_fallback_does_not_turn_a_rate_limit_into_a_lost_conversation(rig):
+    await rig.start(experiments=all_small(fallback=True))
+    rig.small.behave = answers(FAILURE, 429, {"Retry-After": "2"})
+    rig.large.behave = answers(UNKNOWN_TURN, 400)
+    answer = await rig.send("/v1/responses", TURN)
+    assert (answer.status, answer.json, answer.headers["Retry-After"]) == (429, FAILURE, "2")
+    assert [(each.status, each.error) for each in rig.events()] == [("error", "http_429")]
 
 
 async def test_a_conversation_that_began_before_a_ramp_is_finished_where_it_is_held(rig):
-    unknown = {"error": {"code": "previous_response_not_found"}}
-    turn = {"model": "support", "user": "u1", "previous_response_id": "resp_1"}
     await rig.start(experiments=all_small())
-    rig.large.behave, rig.small.behave = answers({"id": "resp_2"}), answers(unknown, 400)
-    assert (await rig.send("/v1/responses", turn)).json == {"id": "resp_2"}
+    rig.large.behave, rig.small.behave = answers({"id": "resp_2"}), answers(UNKNOWN_TURN, 400)
+    assert (await rig.send("/v1/responses", TURN)).json == {"id": "resp_2"}
     assert [(each.arm, each.status) for each in rig.events()] == [("small", "ok")]
 
 
 async def test_after_a_rollback_the_arms_provider_gets_nothing_more(rig):
-    unknown = {"error": {"code": "previous_response_not_found"}}
-    turn = {"model": "support", "user": "u1", "previous_response_id": "resp_1"}
     await rig.start(experiments=all_small(), closed=["small"])
-    rig.large.behave = answers(unknown, 400)
-    answer = await rig.send("/v1/responses", turn)
+    rig.large.behave = answers(UNKNOWN_TURN, 400)
+    answer = await rig.send("/v1/responses", TURN)
     assert (answer.status, answer.json, len(rig.large.seen), rig.small.seen) == (
         400,
-        unknown,
+        UNKNOWN_TURN,
         1,
         [],
     )

@@ -156,6 +156,7 @@ async def test_azures_client_reaches_an_azure_deployment(rig):
         azure_endpoint=rig.url, api_key="client-key", api_version="2020-01-01"
     ) as client:
         reply = await client.chat.completions.create(model="support", messages=HELLO)
+        assert [model.id async for model in client.models.list()] == ["support"]
     (seen,) = rig.large.seen
     assert reply.choices[0].message.content == "large"
     assert seen.path == "/openai/deployments/prod/chat/completions?api-version=2024-10-21"
@@ -165,7 +166,9 @@ async def test_azures_client_reaches_an_azure_deployment(rig):
     )
 
 
-@pytest.mark.parametrize("body", [b"[1, 2.50]", b'{ "model": "mine", "items": [1.0] }'])
+@pytest.mark.parametrize(
+    "body", [b"[1, 2.50]", b'{ "model": "mine", "items": [1.0] }', b'{"stream": true}']
+)
 async def test_predict_relays_any_json_and_charges_per_request(rig, body):
     ranker = {"format": "json", "price": {"per_request": 0.002}}
     small = ranker | {"url": f"{rig.small.url}/rank/"}

@@ -9,6 +9,7 @@ import pytest
 
 from shiphold.core.access import keys_from_environment
 from shiphold.core.errors import InputError
+from shiphold.router import intake
 from tests.router.rig import all_small, answers, event, streams
 
 CHAT = "/v1/chat/completions"
@@ -156,7 +157,12 @@ async def test_a_client_that_asks_first_learns_whether_its_body_fits(rig, length
     writer.close()
 
 
-@pytest.mark.parametrize("header", ["pro", ",".join(f"a{n}=1" for n in range(33)), '{"a": 1}'])
-async def test_attributes_that_cannot_be_read_are_refused(rig, header):
-    await rig.start()
-    assert (await rig.chat(headers={"X-Shiphold-Attributes": header})).status == 400
+@pytest.mark.parametrize(
+    "header", ["a0=1, city=Washington, DC", ",".join(f"a{n}=1" for n in range(33)), '{"a": 1}']
+)
+async def test_attributes_that_cannot_be_read_cost_a_warning_and_no_request(rig, header, caplog):
+    intake._warn_once.cache_clear()
+    await rig.start(experiments=all_small(target={"a0": "1"}))
+    for _ in range(2):
+        assert (await rig.chat(headers={"X-Shiphold-Attributes": header})).text == "large"
+    assert caplog.text.count("X-Shiphold-Attributes is ignored") == 1

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.router.rig import COST, HELLO, all_small, answers, completion, experiment
+from tests.router.rig import COST, HELLO, all_small, answers, completion, experiment, hangs
 
 
 async def test_a_request_is_served_by_its_arm_and_recorded(rig):
@@ -56,17 +56,19 @@ async def test_the_user_is_the_first_id_that_is_usable(rig, headers, fields, use
     assert bool(record.experiment) == ("X-Shiphold-Arm" in answer.headers) == bool(user)
 
 
-async def test_a_latin_1_header_names_the_same_user_as_utf_8(rig):
+async def test_ids_in_headers_that_are_not_utf_8_are_recorded_and_stay_apart(rig):
     await rig.start()
     body = json.dumps({"model": "support", "messages": HELLO}).encode()
-    reader, writer = await asyncio.open_connection("127.0.0.1", rig.port)
-    writer.write(
-        b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nX-User-Id: Zo\xeb\r\n"
-        b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
-    )
-    await reader.read()
-    writer.close()
-    assert rig.events()[0].user_id == "Zoë"
+    for user in ("Zoë", "Zoé"):
+        reader, writer = await asyncio.open_connection("127.0.0.1", rig.port)
+        writer.write(
+            b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nX-User-Id: %s\r\n"
+            b"Connection: close\r\nContent-Length: %d\r\n\r\n%s"
+            % (user.encode("latin-1"), len(body), body)
+        )
+        assert b" 200 " in await reader.readline()
+        writer.close()
+    assert len({each.user_id for each in rig.events()}) == 2
 
 
 async def test_fields_and_spellings_that_the_router_does_not_change_pass_through(rig):
@@ -129,7 +131,11 @@ async def test_the_providers_error_and_rate_limit_headers_pass_through(rig):
 
 @pytest.mark.parametrize(
     ("body", "error"),
-    [(b'{"error": {"code": 502}}', "error_in_reply"), (b"<html>Sign in</html>", "bad_reply")],
+    [
+        (b'{"error": {"code": 502}}', "error_in_reply"),
+        (b"<html>Sign in</html>", "bad_reply"),
+        (json.dumps(completion("Cut short")).encode()[:-1], "bad_reply"),
+    ],
 )
 async def test_a_200_that_is_no_answer_counts_as_an_error(rig, body, error):
     await rig.start()
@@ -138,7 +144,45 @@ async def test_a_200_that_is_no_answer_counts_as_an_error(rig, body, error):
     assert [(each.status, each.error) for each in rig.events()] == [("error", error)]
 
 
-@pytest.mark.parametrize("usage", [None, {}, {"prompt_tokens": -1, "completion_tokens": "x"}, 7])
+async def test_a_reply_that_only_strict_json_forbids_is_no_error(rig):
+    await rig.start()
+    rig.large.behave = answers(completion("Hi") | {"logprob": float("-inf")})
+    assert (await rig.chat()).text == "Hi"
+    assert rig.events()[0].status == "ok"
+
+
+@pytest.mark.parametrize(
+    "header", [b"x-request-id: a\x01b", b"set-cookie: " + b"a" * 12_000], ids=["control", "long"]
+)
+async def test_a_providers_odd_header_does_not_cost_the_reply(rig, header):
+    async def writes_by_hand(request):
+        body = json.dumps(completion("Hi")).encode()
+        head = b"HTTP/1.1 200 OK\r\n%s\r\nContent-Length: %d\r\n\r\n" % (header, len(body))
+        request.transport.write(head + body)
+        request.transport.close()
+        await hangs(request)
+
+    await rig.start()
+    rig.large.behave = writes_by_hand
+    assert (await rig.chat()).text == "Hi"
+
+
+async def test_a_header_that_the_app_repeats_keeps_every_value(rig):
+    await rig.start()
+    await rig.chat(headers=[("anthropic-beta", "one"), ("anthropic-beta", "two")])
+    assert rig.large.seen[0].headers["anthropic-beta"] == "one,two"
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        None,
+        {},
+        7,
+        {"prompt_tokens": -1, "completion_tokens": "x"},
+        {"prompt_tokens": 0, "completion_tokens": 0},
+    ],
+)
 async def test_missing_usage_is_unknown_cost(rig, usage):
     await rig.start()
     rig.large.behave = answers(completion("Hi") | {"usage": usage})
@@ -166,9 +210,9 @@ async def test_a_compressed_reply_gets_headers_that_match_its_bytes(rig):
 
 async def test_a_full_disk_costs_records_but_no_request(rig):
     await rig.start()
-    rig.data.spool.rmdir()
+    rig.data.spool.rename(rig.data.root / "gone")
     assert (await rig.chat()).status == 200
     outcome = await rig.send("/v1/outcomes", {"user_id": "u1", "name": "rating", "value": 4})
     assert outcome.status == 503
     await rig.stop()
-    assert rig.heartbeats[-1][1].lost_events == 1
+    assert [loss.events for loss in rig.heartbeats[-1][1].losses] == [1]

@@ -55,6 +55,8 @@ async def test_several_shadows_sample_the_same_users_beside_an_experiment(rig):
         (hangs_up, ("error", "connection_lost")),
         (streams(delta("Hi")), ("error", "truncated")),
         (hangs, ("timeout", "timeout")),
+        (answers(b" " * 2**23), ("error", "reply_too_large")),
+        (streams(b"x" * 2**23, then=hangs), ("error", "reply_too_large")),
     ],
 )
 async def test_a_shadows_failure_is_counted_and_reaches_no_user(rig, behave, fate):
@@ -120,10 +122,18 @@ async def test_a_shadow_is_told_to_store_nothing(rig):
     await rig.start(shadows=shadow())
     await rig.send("/v1/responses", {"model": "support"})
     await rig.recorded(ShadowPair)
-    await rig.chat(store=True)
+    await rig.chat(store=True, metadata={"team": "billing"})
     await rig.recorded(ShadowPair, 2)
     assert [seen.json.get("store") for seen in rig.small.seen] == [False, False]
     assert [seen.json.get("store") for seen in rig.large.seen] == [None, True]
+    assert "metadata" not in rig.small.seen[1].json  # OpenAI takes it only with `store`
+
+
+async def test_a_shadows_reply_may_be_as_large_as_the_live_one(rig):
+    await rig.start(shadows=shadow())
+    rig.large.behave = rig.small.behave = answers({"data": "x" * 2**23})
+    await rig.send("/v1/embeddings", {"model": "support"})
+    assert await fates(rig, 1) == {("ok", ""): 1}
 
 
 async def spend(rig, requests):
@@ -147,9 +157,17 @@ async def test_the_budget_caps_money_across_a_restart_and_renews_each_day(rig):
     assert await spend(rig, 2) == pytest.approx(spent + 2 * COST)
 
 
-async def test_calls_of_unknown_cost_use_up_the_budget_too(rig):
+async def test_a_shadows_own_system_prompt_counts_against_the_budget(rig):
+    # About 25,000 tokens, which cost 0.05.
+    await rig.start(shadows=shadow(daily_budget=0.01, system_prompt="Be kind. " * 10_000))
+    await rig.chat(max_tokens=1)
+    assert await fates(rig, 1) == {("skipped", "budget"): 1}
+
+
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 0, "completion_tokens": 0}])
+async def test_calls_of_unknown_cost_use_up_the_budget_too(rig, usage):
     await rig.start(shadows=shadow(daily_budget=0.1))  # each is assumed to cost just over 0.04
-    rig.small.behave = answers({"choices": []})
+    rig.small.behave = answers({"choices": [], "usage": usage})
     for count in range(1, 5):
         await rig.chat()
         await rig.recorded(ShadowPair, count)

@@ -4,6 +4,7 @@ import aiohttp
 import openai
 import pytest
 
+from shiphold.core.events import Capture
 from tests.router.rig import (
     COST,
     DONE,
@@ -179,3 +180,20 @@ async def test_a_role_announcement_is_not_the_first_token(rig):
     rig.large.behave = streams(b": waiting\n\n", role, DONE)
     await rig.chat(stream=True)
     assert rig.events()[0].ttft_ms is None
+
+
+@pytest.mark.parametrize("failure", [b'event: error\ndata: {"code": 5}\n\n', b"error: {}\n\n"])
+async def test_an_error_that_only_the_events_name_shows_is_an_error(rig, failure):
+    await rig.start()
+    rig.large.behave = streams(delta("Hi"), failure, DONE)
+    assert (await rig.chat(stream=True)).body == delta("Hi") + failure + DONE
+    assert rig.events()[0].error == "error_in_reply"
+
+
+async def test_a_function_call_in_the_older_form_is_output(rig):
+    await rig.start(capture={"support": {"sample": "100%"}})
+    call = {"function_call": {"name": "refund", "arguments": "{}"}}
+    rig.large.behave = streams(event({"choices": [{"delta": call}]}), DONE)
+    await rig.chat(stream=True)
+    assert rig.events()[0].ttft_ms > 0
+    assert (await rig.recorded(Capture))[0].reply == "refund {}"

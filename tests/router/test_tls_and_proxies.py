@@ -2,12 +2,13 @@
 
 import asyncio
 import os
-import shutil
 import ssl
 import subprocess
 import sys
 
 import pytest
+
+from shiphold.providers import upstream
 
 CALL = """
 import asyncio, sys
@@ -37,9 +38,8 @@ async def call(url, **variables):
 
 
 @pytest.fixture
-async def secure(rig, tmp_path):
-    if not shutil.which("openssl") and not os.environ.get("CI"):
-        pytest.skip("openssl is not installed")
+async def secure(rig, tmp_path, program):
+    program("openssl")
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
     names = f"subjectAltName=IP:127.0.0.1,DNS:{HOST}"
@@ -81,3 +81,13 @@ async def test_a_proxy_carries_remote_calls_unseen_and_loopback_calls_not_at_all
     assert b"Proxy-Authorization: Basic bWU6cHc=" in head
     assert b"the-key" not in head
     assert "Proxy-Authorization" not in rig.large.seen[0].headers
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "direct"), [(HOST, True), (f"{HOST}:8000", True), (f"{HOST}:9000", False)]
+)
+def test_no_proxy_may_name_a_port(monkeypatch, no_proxy, direct):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:3128")
+    monkeypatch.setenv("no_proxy", no_proxy)
+    _, proxy, _ = upstream._plan(f"http://{HOST}:8000/v1", 30)
+    assert (proxy is None) == direct

@@ -1,5 +1,6 @@
 """One call to one model, and what came of it."""
 
+import json
 import logging
 from dataclasses import dataclass
 from time import monotonic
@@ -20,6 +21,7 @@ MAX_KEPT_BYTES = 4 * 2**20
 STALE_SECONDS = 1.0
 
 _NEVER_REACHED = ("unreachable", "tls", "missing_key", "wrong_api")
+_ERROR_EVENTS = (b"event: error", b"event:error", b"error:")  # the last is llama.cpp's
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ class ModelRequest:
         self.body = body
         self.fields = fields  # None if the body is not an object
         self.headers = headers
-        self.streamed = fields is not None and peek(fields, "stream") is True
+        self.streamed = wire.generates and peek(fields or {}, "stream") is True
 
     def fields_for(self, target: Target) -> Fields:
         fields = adjusted(self.fields or {}, target.variant)
@@ -65,12 +67,20 @@ class Call:
     _hides_usage = False
     _at_end = False
 
-    def __init__(self, request: ModelRequest, target: Target, *, keep: bool = False) -> None:
+    def __init__(
+        self,
+        request: ModelRequest,
+        target: Target,
+        *,
+        keep: bool = False,
+        max_bytes: int = MAX_REPLY_BYTES,
+    ) -> None:
         self.request = request
         self.endpoint = target.endpoint
         self.fields = request.fields_for(target)
         self.meter = request.wire.meter()
         self.kept = bytearray() if keep else None  # the start of a stream, for capture
+        self._max_bytes = max_bytes
 
     async def open(self, upstream: Upstream) -> None:
         """Returns with the whole reply, or with the headers of a stream."""
@@ -124,7 +134,7 @@ class Call:
         if self.is_stream:
             self._splitter = EventSplitter()
         else:
-            self.body = await _read_all(reply)
+            self.body = await _read_all(reply, self._max_bytes)
 
     def _read_reply(self) -> None:
         if not 200 <= self.status < 300:
@@ -135,8 +145,7 @@ class Call:
             except msgspec.ValidationError:
                 pass  # JSON in a shape of its own is the app's to judge; its usage is unknown
             except UNREADABLE:
-                text = self.body.strip()
-                if not (text.startswith(b"{") and text.endswith(b"}")):
+                if not _apps_can_read(self.body):
                     self.error = "bad_reply"
             if self.meter.failed:
                 self.error = "error_in_reply"
@@ -149,7 +158,7 @@ class Call:
         while not self._at_end:
             try:
                 chunk = await self.reply.read()
-                if self._splitter.held > MAX_REPLY_BYTES:
+                if self._splitter.held > self._max_bytes:
                     raise UpstreamError("reply_too_large")
             except UpstreamError as fault:
                 self._at_end = True
@@ -167,6 +176,8 @@ class Call:
     def _meter(self, events: list[tuple[bytes, bytes]]) -> bytes:
         meter, passed = self.meter, []
         for raw, data in events:
+            if raw.startswith(_ERROR_EVENTS):
+                meter.failed = True
             try:
                 if data and meter.read_event(data) and self._hides_usage:
                     continue
@@ -197,12 +208,20 @@ class Call:
         return self.status < 300 and self.error not in _NEVER_REACHED
 
     @property
+    def may_have_acted(self) -> bool:
+        """Whether asking another model could repeat a side effect. A 5xx can come after one."""
+        began = self.billable or self.status >= 500
+        return began and bool(self.request.wire.side_effect(self.fields))
+
+    @property
     def usage(self) -> Usage | None:
-        return self.meter.usage
+        # No prompt has no tokens: servers that don't count fill the report with zeros.
+        usage = self.meter.usage
+        return usage if usage and usage.input else None
 
     @property
     def cost(self) -> float | None:
-        return cost_of(self.meter.usage, self.endpoint.model.price) if self.billable else None
+        return cost_of(self.usage, self.endpoint.model.price) if self.billable else None
 
 
 def _is_event_stream(reply: Reply, request: ModelRequest) -> bool:
@@ -212,11 +231,20 @@ def _is_event_stream(reply: Reply, request: ModelRequest) -> bool:
     return unlabelled or kind.startswith("text/event-stream")
 
 
-async def _read_all(reply: Reply) -> bytes:
+def _apps_can_read(body: bytes) -> bool:
+    """Python's parser takes what strict JSON forbids, such as a log probability of -Infinity."""
+    try:
+        json.loads(body)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+async def _read_all(reply: Reply, max_bytes: int) -> bytes:
     chunks, size = [], 0
     while chunk := await reply.read():
         chunks.append(chunk)
         size += len(chunk)
-        if size > MAX_REPLY_BYTES:
+        if size > max_bytes:
             raise UpstreamError("reply_too_large")
     return b"".join(chunks)

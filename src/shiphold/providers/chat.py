@@ -36,7 +36,10 @@ class _Reply(msgspec.Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(_Reply).decode
-_OUTPUT_KEYS = ("content", "tool_calls", "reasoning_content", "reasoning", "refusal", "audio")
+_OUTPUT_KEYS = (
+    *("content", "tool_calls", "function_call", "refusal", "audio"),
+    *("reasoning_content", "reasoning"),
+)
 
 
 class _ChatMeter(Meter):
@@ -94,6 +97,7 @@ class Chat(WireFormat):
         # Off unless asked for, and some compatible servers reject the key.
         if "store" in fields:
             fields["store"] = raw(False)
+            fields.pop("metadata", None)  # OpenAI refuses it on a completion that is not stored
 
     def side_effect(self, fields: Fields) -> str:
         hosted = has_any(fields, "web_search_options", "data_sources", "plugins")
@@ -104,14 +108,18 @@ class Chat(WireFormat):
         for choice in reply["choices"]:
             message = choice["message"]
             yield message.get("content") or message.get("refusal") or ""
-            yield from map(_call_text, message.get("tool_calls") or ())
+            yield from map(_call_text, _calls(message))
 
     def event_text(self, event: Any) -> Iterable[tuple[object, str]]:
         for choice in event["choices"]:
             index, delta = choice.get("index"), choice.get("delta") or {}
             yield index, delta.get("content") or delta.get("refusal") or ""
-            for call in delta.get("tool_calls") or ():
+            for call in _calls(delta):
                 yield (index, call.get("index")), _call_text(call)
+
+
+def _calls(message: Any) -> Any:
+    return message.get("tool_calls") or [{"function": message.get("function_call")}]
 
 
 def _call_text(call: Any) -> str:

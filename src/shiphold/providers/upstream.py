@@ -75,6 +75,7 @@ class Upstream:
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             read_bufsize=2**16,
+            max_field_size=2**16,  # a gateway's cookie or policy header can pass the usual 8 KB
         )
         self._plan = lru_cache(maxsize=1024)(_plan)
 
@@ -85,7 +86,8 @@ class Upstream:
             async with asyncio.timeout(silence):
                 response = await self._session.post(
                     target,
-                    data=body,
+                    # Bare bytes would be looked up in a registry, and their type guessed.
+                    data=aiohttp.BytesPayload(body, content_type="application/json"),
                     headers=headers,
                     proxy=proxy,
                     timeout=timeout,
@@ -102,7 +104,7 @@ class Upstream:
 def _plan(url: str, silence: float) -> tuple[URL, str | None, aiohttp.ClientTimeout]:
     target = URL(url)
     host = target.host or ""
-    direct = is_loopback(host) or proxy_bypass(host)
+    direct = is_loopback(host) or proxy_bypass(f"{host}:{target.port}")
     proxy = None if direct else getproxies_environment().get(target.scheme)
     if proxy and "://" not in proxy:
         proxy = f"http://{proxy}"

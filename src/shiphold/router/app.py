@@ -32,11 +32,8 @@ Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
 
 _BY_ENDING = {wire.path: wire for wire in FORMATS.values() if wire.names_model}
 # Azure's clients put /openai first. Anthropic's add /v1 to a base URL that may have it already.
-_BY_PATH = {
-    base + ending: wire
-    for base in ("/v1", "/v1/v1", "/openai", "/openai/v1")
-    for ending, wire in _BY_ENDING.items()
-}
+_BASES = ("/v1", "/v1/v1", "/openai", "/openai/v1")
+_BY_PATH = {base + ending: wire for base in _BASES for ending, wire in _BY_ENDING.items()}
 _DEPLOYMENT = re.compile(rf"/openai/deployments/(.+?)({'|'.join(_BY_ENDING)})")
 _PREDICT = "/v1/predict/"
 _PROBES = ("/healthz", "/readyz")
@@ -53,7 +50,7 @@ class Router:
             "/v1/outcomes": ("POST", self._outcomes),
             "/v1/assign": ("POST", self._assign),
             "/v1/interactions": ("POST", self._interactions),
-            "/v1/models": ("GET", self._models),
+            **{f"{base}/models": ("GET", self._models) for base in _BASES},
             "/healthz": ("GET", self._health),
             "/readyz": ("GET", self._readiness),
         }
@@ -102,7 +99,7 @@ class Router:
             raise InputError(f"Set `model` to the name of a route: {routes}.")
         route = self._ready().route(name)
         caller = identify(request.headers, fields or {})
-        asked = ModelRequest(wire, body, fields, headers_to_pass_on(request.headers))
+        asked = ModelRequest(wire, body, fields, headers_to_pass_on(request))
         exchange = Exchange(self._services, route, caller, asked)
         if wire.api not in route.target.endpoint.urls:
             return exchange.refuse_api()

@@ -82,8 +82,7 @@ def _capture(
         keys = wire.prompt_keys or call.fields
         prompt = {key: peek(call.fields, key) for key in keys if key in call.fields}
     said = stream_text(wire, reply) if call.is_stream else reply_text(wire, reply)
-    redactor = Redactor(settings.redact)
-    prompt = redactor.json(_Trimmer().trim(prompt))
+    prompt, said = Redactor(settings.redact).whole([_Trimmer().trim(prompt), _Trimmer().trim(said)])
     return Capture(
         id=event.id,
         time_us=event.time_us,
@@ -94,7 +93,7 @@ def _capture(
         model=call.endpoint.name,
         api=wire.api,
         prompt=encode(prompt).decode(),
-        reply=redactor.text(_Trimmer().trim(said)),
+        reply=said,
         expires_us=event.time_us + round(settings.retention_days * DAY),
         shadow=event.shadow if isinstance(event, ShadowPair) else "",
     )

@@ -97,11 +97,16 @@ class Exchange:
             await self._hold_preamble()
         if not call.error:
             return
-        if self._conversation_is_elsewhere():
+        if _lacks_conversation(call) and not call.endpoint.shares_account_with(usual.endpoint):
+            # A user who was enrolled in mid-conversation finishes it where it is held.
             await self._ask_instead(usual)
-        elif may_fall_back and not (call.billable and self._request.wire.side_effect(call.fields)):
+        elif may_fall_back and not call.may_have_acted:
             self._failed = call
             await self._ask_instead(usual)
+            if _lacks_conversation(self._call):
+                # The arm's failure may pass. This one would make the app give the conversation up.
+                self._call.close()
+                self._call, self._failed = call, None
 
     async def _hold_preamble(self) -> None:
         """Until a stream's first output, the app need not learn which model was asked."""
@@ -109,16 +114,6 @@ class Exchange:
         while not (meter.began or meter.whole or call.error or len(held) > MAX_PREAMBLE_BYTES):
             held += await call.read()
         self._preamble = bytes(held)
-
-    def _conversation_is_elsewhere(self) -> bool:
-        """A user who was enrolled in mid-conversation finishes it where it is held."""
-        call = self._call
-        return (
-            call.status in (400, 404)
-            and bool(peek(call.fields, "previous_response_id"))
-            and b"previous_response" in call.body.lower().replace(b" ", b"_")
-            and not call.endpoint.shares_account_with(self._route.target.endpoint)
-        )
 
     async def _ask_instead(self, target: Target) -> None:
         self._call.close()
@@ -169,7 +164,7 @@ class Exchange:
             headers["X-Shiphold-Fallback"] = self._failed.error
         if self._call.reply:
             for name, value in self._call.reply.headers():
-                if _is_relayed(name) and value.isascii():
+                if _is_relayed(name) and value.isascii() and value.isprintable():
                     headers[name] = value
         return headers
 
@@ -221,7 +216,15 @@ class Exchange:
         if capture:
             self._services.captures.add(event, call, capture)
         for mirror in self._mirrors:
-            self._services.shadows.mirror(mirror, self._request, event, capture)
+            self._services.shadows.mirror(mirror, call, event, capture)
+
+
+def _lacks_conversation(call: Call) -> bool:
+    return (
+        call.status in (400, 404)
+        and bool(peek(call.fields, "previous_response_id"))
+        and b"previous_response" in call.body.lower().replace(b" ", b"_")
+    )
 
 
 def _charge(event: Interaction, calls: list[Call]) -> None:

@@ -1,8 +1,10 @@
 """Reads what an app sent: the body, and who it is for."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Mapping
+from functools import cache
 
 import msgspec
 from aiohttp import web
@@ -19,6 +21,8 @@ UPLOAD_SECONDS = 120
 
 # An allowlist, so that the app's key and cookies reach no provider.
 _PASSED_ON = ("anthropic-version", "anthropic-beta", "openai-beta", "traceparent", "tracestate")
+
+log = logging.getLogger(__name__)
 
 
 class RequestError(InputError):
@@ -73,7 +77,7 @@ def _check_size(size: int, limit: int) -> None:
 
 
 def identify(headers: Mapping[str, str], fields: Fields) -> Caller:
-    """An id that cannot be one counts as none: the request is still served."""
+    """An id or attributes that cannot be read count as none: the request is still served."""
     user = _header(headers, "X-User-Id") or _field(fields, "safety_identifier")
     user = user or _field(fields, "user")
     tenant = _header(headers, "X-Tenant-Id")
@@ -81,9 +85,18 @@ def identify(headers: Mapping[str, str], fields: Fields) -> Caller:
         metadata = members(fields["metadata"])
         user = user or _field(metadata, "user_id")
         tenant = tenant or _field(metadata, "tenant_id")
-    listed = headers.get("X-Shiphold-Attributes")
-    attributes = _attributes(_as_text(listed)) if listed else {}
+    attributes = {}
+    if listed := headers.get("X-Shiphold-Attributes"):
+        try:
+            attributes = _attributes(_as_text(listed))
+        except InputError as error:
+            _warn_once(f"X-Shiphold-Attributes is ignored where it cannot be read. {error}")
     return Caller(user, tenant, attributes, _header(headers, "X-Shiphold-Force-Arm"))
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def _field(fields: Fields, key: str) -> str:
@@ -96,22 +109,18 @@ def _header(headers: Mapping[str, str], name: str) -> str:
 
 
 def _as_text(header: str) -> str:
-    """curl sends a header as UTF-8, but `requests` and Node send Latin-1."""
-    if header.isascii():
-        return header
-    sent = header.encode(errors="surrogateescape")
-    try:
-        return sent.decode()
-    except UnicodeDecodeError:
-        return sent.decode("latin-1")
+    """Bytes that are not UTF-8 become escapes, so that different ids stay different."""
+    return header.encode(errors="backslashreplace").decode()
 
 
 def _attributes(header: str) -> dict[str, str]:
     pairs = [item.partition("=") for item in re.split("[,;]", header) if item.strip()]
     if not all(name.strip() and equals for name, equals, _ in pairs):
-        raise InputError("Write X-Shiphold-Attributes as `plan=pro, country=de`.")
+        raise InputError("Write it as `plan=pro, country=de`, with no `,` or `;` in a value.")
     return checked_attributes({name.strip(): value.strip() for name, _, value in pairs})
 
 
-def headers_to_pass_on(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name in _PASSED_ON if (value := headers.get(name)) and value.isascii()}
+def headers_to_pass_on(request: web.BaseRequest) -> dict[str, str]:
+    headers = request.headers
+    joined = ((name, ",".join(headers.getall(name))) for name in _PASSED_ON if name in headers)
+    return {name: value for name, value in joined if value.isascii()}

@@ -91,6 +91,11 @@ class Redactor:
         self._secrets: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
 
+    def whole(self, value: Any) -> Any:
+        """Like `json`, and also finds a secret that appears before the words that give it away."""
+        redacted = self.json(value)
+        return self.json(value) if self._secrets else redacted
+
     def text(self, text: str) -> str:
         for rule in self._rules:
             text = self._apply(rule, text)
@@ -105,12 +110,10 @@ class Redactor:
             return {self.text(name): self.json(item, name) for name, item in value.items()}
         if isinstance(value, list):
             return [self.json(item, key) for item in value]
-        if isinstance(value, str):
-            secret = value and _SECRET_KEY.search(key)
-            return self._placeholder("SECRET", value) if secret else self.text(value)
-        if isinstance(value, int) and (redacted := self.text(str(value))) != str(value):
-            return redacted
-        return value
+        if type(value) not in (str, int) or not (text := str(value)):
+            return value
+        redacted = self._placeholder("SECRET", text) if _SECRET_KEY.search(key) else self.text(text)
+        return value if redacted == text else redacted
 
     def _apply(self, rule: _Rule, text: str) -> str:
         group: str | int = "value" if "value" in rule.pattern.groupindex else 0

@@ -18,6 +18,9 @@ from shiphold.router.table import Mirror
 from shiphold.stream.spool import SpoolWriter
 
 MAX_HELD_BYTES = 64 * 2**20  # of request bodies, per shadow
+# A shadow that babbles without end must not use up the memory of the worker that serves users.
+MIN_REPLY_LIMIT = 4 * 2**20
+REPLY_LIMIT_OVER_LIVE = 4
 
 # What a call is assumed to cost until its usage is known.
 BYTES_PER_TOKEN = 3
@@ -44,11 +47,12 @@ class Shadows:
     def mirror(
         self,
         mirror: Mirror,
-        request: ModelRequest,
+        live_call: Call,
         live: Interaction,
         capture: CaptureSettings | None,
     ) -> None:
         """Returns at once. Every call to this ends in one recorded pair."""
+        request = live_call.request
         pool, size = self._pools[mirror.name], len(request.body)
         pair = _unanswered_pair(mirror, live)
         if len(pool.tasks) >= mirror.settings.concurrency or pool.held_bytes > MAX_HELD_BYTES:
@@ -66,7 +70,8 @@ class Shadows:
                 pair.status, pair.reason = "skipped", "internal_error"
             self._spool.record(pair)
 
-        task = asyncio.create_task(self._run(mirror, request, pair, capture))
+        max_bytes = max(MIN_REPLY_LIMIT, REPLY_LIMIT_OVER_LIVE * len(live_call.body))
+        task = asyncio.create_task(self._run(mirror, request, max_bytes, pair, capture))
         task.add_done_callback(finish)
         pool.tasks.add(task)
         pool.held_bytes += size
@@ -75,10 +80,11 @@ class Shadows:
         self,
         mirror: Mirror,
         request: ModelRequest,
+        max_bytes: int,
         pair: ShadowPair,
         capture: CaptureSettings | None,
     ) -> None:
-        call = Call(request, mirror.target, keep=capture is not None)
+        call = Call(request, mirror.target, keep=capture is not None, max_bytes=max_bytes)
         if not mirror.settings.allow_side_effects:
             pair.reason = request.wire.side_effect(call.fields)
             if pair.reason:
@@ -122,7 +128,9 @@ class Shadows:
 
 def _assumed_cost(call: Call) -> float:
     request = call.request
-    tokens_in = min(len(request.body) // BYTES_PER_TOKEN + 1, MAX_ASSUMED_INPUT)
+    # The shadow's own system prompt and parameters are paid for too.
+    size = max(len(request.body), sum(map(len, call.fields.values())))
+    tokens_in = min(size // BYTES_PER_TOKEN + 1, MAX_ASSUMED_INPUT)
     tokens_out = 0
     if request.wire.generates:
         keys = ("max_tokens", "max_completion_tokens", "max_output_tokens")
