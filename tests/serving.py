@@ -15,7 +15,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from shiphold.core.clock import MovableClock
 from shiphold.core.data_dir import DataDir
-from shiphold.serve.supervisor import Options, serving
+from shiphold.serve.options import Options
+from shiphold.serve.supervisor import serving
 
 
 def eventually(condition, seconds=60):
@@ -88,7 +89,7 @@ class Service:
     def wait_for_routers(self, workers=1):
         def have_caught_up():
             status = self.status()
-            heard = [r for r in status["routers"].values() if r["seconds_since_heartbeat"] < 2]
+            heard = [r for r in status["workers"].values() if r["seconds_since_heartbeat"] < 2]
             return len(heard) >= workers and all(r["version"] == status["version"] for r in heard)
 
         eventually(have_caught_up)

@@ -47,13 +47,13 @@ def test_the_look_is_not_spent_before_a_guardrail_has_any_data(world, rng):
 
 def test_a_backlog_holds_and_puts_off_the_look(world, rng, monkeypatch):
     monkeypatch.setattr("shiphold.analysis.service.PATIENCE", 0)
-    world.analysis.collector._spool._batch_bytes = 100_000
+    world.analysis.feed.spool._batch_bytes = 100_000
     world.configure(users_per_arm=2)
     world.populate(rng, 1000)
     world.wait(7.1)
     assert world.life.look is None
     assert "backlog" in world.codes()
-    world.analysis.collector.catch_up(60)
+    world.analysis.settle(60)
     world.wait(0)
     assert world.readout().arms["small"].users == 1000
 

@@ -3,7 +3,8 @@
 import pytest
 from scipy import stats
 
-from tests.analysis.world import CONFIG
+from shiphold.core.routing import Loss
+from tests.analysis.world import CONFIG, START
 
 THREE_ARMS = CONFIG.replace("{model: small}}", "{model: small}, tiny: {model: small}}")
 
@@ -129,14 +130,28 @@ def test_no_variance_holds_and_other_metrics_are_still_shown(world, rng):
     assert world.result("rating").verdict == "within_margin"
 
 
+def lose(world, source, events, time=START):
+    world.analysis.ledger.note_losses([Loss(source=source, events=events, since=time, until=time)])
+
+
 def test_lost_events_hold_once_they_could_matter(world, rng):
     world.configure()
     world.populate(rng, 1000)
+    lose(world, "before it began", 500, START - 1)
     for total in (1, 2, 2):
-        world.analysis.ledger.note_losses("worker", total)
+        lose(world, "worker", total)
     assert "lost_events" not in world.codes()
-    world.analysis.ledger.note_losses("worker", 3)
+    lose(world, "worker", 3)
     assert look(world) == ("hold", ["lost_events"])
+
+
+def test_a_waived_gap_is_shown_and_does_not_hold(world, rng):
+    world.configure()
+    world.populate(rng, 1000)
+    lose(world, "worker", 500)
+    world.configure(waive=["lost_events"])
+    assert look(world) == ("ship", [])
+    assert "500 events" in next(n.message for n in world.readout().notes if n.code == "waived")
 
 
 def test_alpha_is_divided_among_arms_and_guardrails(world, rng):

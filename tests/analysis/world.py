@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import msgspec
 
 from shiphold.analysis.applying import apply_config
+from shiphold.analysis.opening import open_embedded
 from shiphold.analysis.operations import Arguments, operate
-from shiphold.analysis.service import open_analysis
 from shiphold.core.clock import DAY, SECOND, Clock
 from shiphold.core.config.loading import parse_config
 from shiphold.core.data_dir import DataDir
@@ -55,7 +55,7 @@ class World:
     def configure(self, text=CONFIG, **settings):
         """`settings` are added to the last experiment in `text`."""
         text += "".join(f"    {key}: {value}\n" for key, value in settings.items())
-        apply_config(self.analysis.ledger, parse_config(text.encode()), {})
+        apply_config(self.analysis.ledger, parse_config(text.encode()), lambda _: False)
 
     def operate(self, action, **arguments):
         self.analysis.ledger.record(
@@ -119,5 +119,5 @@ class World:
 @contextmanager
 def opened(folder, clock=None):
     data = DataDir(folder)
-    with open_analysis(data, clock or StillClock()) as analysis:
+    with open_embedded(data, clock or StillClock()) as analysis:
         yield World(analysis, data)

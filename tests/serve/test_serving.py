@@ -25,7 +25,7 @@ def test_nothing_is_lost_or_doubled_by_kill_9_and_no_prompt_is_stored(tmp_path, 
         assert requests_in(service.readout("cheaper")) == 30
         for user in range(30, 40):
             ask(service, str(user), "a private matter")
-        spooled = b"".join(path.read_bytes() for path in (service.data / "spool").iterdir())
+        spooled = b"".join(path.read_bytes() for path in (service.data / "spool").glob("*.jsonl"))
         os.killpg(service.process.pid, signal.SIGKILL)
     assert b'"user_id":"39"' in spooled
     assert b"private" not in spooled
@@ -36,6 +36,26 @@ def test_nothing_is_lost_or_doubled_by_kill_9_and_no_prompt_is_stored(tmp_path, 
         assert requests_in(service.readout("cheaper")) == 70
     assert service.process.returncode == 0
     assert "Traceback" not in service.log.read_text()
+
+
+def test_a_full_spool_costs_no_request_and_the_gap_outlives_a_crash(tmp_path, config):
+    with embedded(tmp_path, config + "spool: {max_mb: 1}\n") as service:
+        service.wait_for_routers()
+        os.kill(service.running.analysis.process.pid, signal.SIGSTOP)
+        try:
+            for size in (1000, 100, 10, 1):
+                outcomes = [{"user_id": "u", "name": "filler", "value": 1}] * size
+                while (status := call(f"{service.url}/v1/outcomes", outcomes)[0]) == 202:
+                    pass
+                assert status == 503
+            for user in range(25):
+                ask(service, str(user))
+            service.running.workers[0].process.kill()
+        finally:
+            os.kill(service.running.analysis.process.pid, signal.SIGKILL)
+        eventually(lambda: service.status()["lost_events"] == 25)
+        assert "lost_events" in [each["code"] for each in service.readout("cheaper")["reasons"]]
+        eventually(lambda: call(f"{service.url}/v1/outcomes", outcomes)[0] == 202)
 
 
 def test_requests_are_served_while_the_analysis_is_dead(tmp_path, config):

@@ -1,3 +1,4 @@
+import asyncio
 import resource
 
 import msgspec
@@ -5,9 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiphold.core.events import Outcome
+from shiphold.core.events import Capture, Outcome
+from shiphold.stream.losses import Losses
 from shiphold.stream.spool import SpoolError, SpoolWriter
 from shiphold.stream.spool_reader import SpoolReader
+
+ROOMY = 2**30
 
 
 def outcome(identifier):
@@ -22,19 +26,19 @@ def take(reader):
 
 async def test_an_open_segment_is_followed_and_a_finished_one_deleted(tmp_path):
     reader = SpoolReader(tmp_path)
-    async with SpoolWriter(tmp_path) as spool:
+    async with SpoolWriter(tmp_path, ROOMY) as spool:
         spool.record(outcome("a\nb"))
         assert take(reader) == ["a\nb"]
         await spool.commit([outcome("c"), outcome("d")])
         assert reader.unread_bytes() > 0
         assert take(reader) == ["c", "d"]
-        assert len(list(tmp_path.iterdir())) == 1
+        assert len(list(tmp_path.glob("*.jsonl"))) == 1
     assert take(reader) == []
     assert not list(tmp_path.iterdir())
 
 
 async def test_lines_come_again_until_they_are_acknowledged(tmp_path):
-    async with SpoolWriter(tmp_path) as spool:
+    async with SpoolWriter(tmp_path, ROOMY) as spool:
         spool.record(outcome("a"))
     reader = SpoolReader(tmp_path)
     assert len(reader.read().lines) == 1
@@ -43,7 +47,7 @@ async def test_lines_come_again_until_they_are_acknowledged(tmp_path):
 
 async def test_a_batch_that_does_not_fit_leaves_nothing_behind(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    async with SpoolWriter(tmp_path) as spool:
+    async with SpoolWriter(tmp_path, ROOMY) as spool:
         spool.record(outcome("before"))
         resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
         try:
@@ -53,8 +57,49 @@ async def test_a_batch_that_does_not_fit_leaves_nothing_behind(tmp_path):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         spool.record(outcome("after"))
-    assert spool.lost == 1
+    assert spool.losses.events == 1
     assert take(SpoolReader(tmp_path)) == ["before", "after"]
+
+
+async def test_a_full_spool_counts_what_it_drops_and_recovers_once_it_is_read(tmp_path):
+    reader = SpoolReader(tmp_path)
+    async with SpoolWriter(tmp_path, 10_000) as spool:
+        for number in range(1000):
+            spool.record(outcome(str(number)))
+        with pytest.raises(SpoolError, match="full"):
+            await spool.commit([outcome("refused")])
+        assert 9_800 < reader.unread_bytes() <= 10_000
+        kept = take(reader)
+        assert len(kept) + spool.losses.events == 1000
+        while "later" not in take(reader):
+            spool.record(outcome("later"))
+            await asyncio.sleep(0.05)
+
+
+async def test_captures_leave_half_of_the_spool_to_other_events(tmp_path):
+    text = dict.fromkeys(("route", "model", "api", "prompt", "reply"), "x" * 20)
+    capture = Capture(id="c", time_us=1, received_us=1, expires_us=1, **text)
+    async with SpoolWriter(tmp_path, 10_000) as spool:
+        for _ in range(100):
+            spool.record(capture)
+        spool.record(outcome("kept"))
+    assert spool.losses.events == 0
+    assert take(SpoolReader(tmp_path))[-1] == "kept"
+
+
+def test_losses_are_passed_on_until_the_ledger_has_them(tmp_path):
+    first = Losses(tmp_path)
+    first.add(2, time=50)
+    first.add(1, time=70)
+    assert Losses(tmp_path).unreported() == ()  # a living process reports its own
+    first.close()
+    heir = Losses(tmp_path)
+    (loss,) = heir.unreported()
+    assert (loss.events, loss.since, loss.until) == (3, 50, 70)
+    heir.confirm({loss.source: 2})
+    assert heir.unreported() == (loss,)
+    heir.confirm({loss.source: 3})
+    assert heir.unreported() == Losses(tmp_path).unreported() == ()
 
 
 lines = st.lists(st.binary(max_size=40).map(lambda line: line.replace(b"\n", b"")), max_size=8)

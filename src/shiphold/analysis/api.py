@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast, get_args
+from typing import Annotated, Any, TypeVar, cast, get_args
 
 import msgspec
 from aiohttp import web
@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from shiphold.analysis.applying import ConfigWatcher
+from shiphold.analysis.copy_routes import copy_routes
 from shiphold.analysis.fleet import Fleet
 from shiphold.analysis.operations import Action, Arguments, operate
 from shiphold.analysis.service import Analysis
@@ -21,7 +22,8 @@ from shiphold.core.assignment import BUCKETS
 from shiphold.core.config import Config
 from shiphold.core.config.loading import MAX_BYTES
 from shiphold.core.errors import InputError, NotFoundError, suggest
-from shiphold.core.routing import Heartbeat
+from shiphold.core.letters import Selection
+from shiphold.core.routing import Heartbeat, Shipment
 from shiphold.dashboards import prometheus
 from shiphold.storage.database import StorageError
 
@@ -37,6 +39,11 @@ class _HistoryQuestion(msgspec.Struct, forbid_unknown_fields=True):
 
 class _Subject(msgspec.Struct, forbid_unknown_fields=True):
     user_id: str | int
+
+
+class _Retirement(msgspec.Struct, forbid_unknown_fields=True):
+    router: str
+    lost: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
 
 
 class AdminApi:
@@ -64,8 +71,13 @@ class AdminApi:
                 web.post("/api/baselines", self._baselines),
                 web.post("/api/forget", self._forget),
                 web.post("/api/routers/sync", self._sync),
+                web.post("/api/routers/shipment", self._shipment),
+                web.post("/api/routers/retire", self._retire),
+                web.get("/api/dead-letters", self._dead_letters),
+                web.post("/api/dead-letters/{action:replay|discard}", self._settle_letters),
             ]
         )
+        app.add_routes(copy_routes(self._analysis))
         app.on_cleanup.append(lambda _: asyncio.to_thread(self._queries.shutdown))
         return app
 
@@ -101,7 +113,7 @@ class AdminApi:
     async def _metrics(self, _: web.Request) -> web.Response:
         body = prometheus.exposition(
             list(self._analysis.last_readouts()),
-            backlog_bytes=self._analysis.collector.backlog_bytes(),
+            self._analysis.feed.pipeline(),
             config_ok=self._watcher.error is None,
         )
         return web.Response(body=body, headers={"Content-Type": prometheus.CONTENT_TYPE})
@@ -111,10 +123,7 @@ class AdminApi:
         return _json(await self._query(gather_status, self._analysis, self._fleet, error))
 
     async def _readout(self, request: web.Request) -> web.Response:
-        try:
-            look = int(request.query["look"]) if "look" in request.query else None
-        except ValueError:
-            raise InputError("look: give a whole number, such as 1.") from None
+        look = _whole_number(request, "look")
         return _json(await self._query(self._analysis.readout, request.match_info["name"], look))
 
     async def _operate(self, request: web.Request) -> web.Response:
@@ -144,6 +153,34 @@ class AdminApi:
         heartbeat = Heartbeat.model_validate_json(await request.read())
         orders = await asyncio.to_thread(self._fleet.answer, heartbeat)
         return web.json_response(text=orders.model_dump_json())
+
+    async def _shipment(self, request: web.Request) -> web.Response:
+        shipment = Shipment.model_validate_json(await request.read())
+        orders = await asyncio.to_thread(self._fleet.receive, shipment)
+        return web.json_response(text=orders.model_dump_json())
+
+    async def _retire(self, request: web.Request) -> web.Response:
+        asked = msgspec.json.decode(await request.read(), type=_Retirement)
+        return _json(
+            {"lost": await asyncio.to_thread(self._fleet.retire, asked.router, asked.lost)}
+        )
+
+    async def _dead_letters(self, request: web.Request) -> web.Response:
+        limit = min(_whole_number(request, "limit") or 100, 10_000)
+        return _json(await self._query(self._analysis.dead_letters, limit))
+
+    async def _settle_letters(self, request: web.Request) -> web.Response:
+        selection = msgspec.json.decode(await request.read(), type=Selection)
+        if request.match_info["action"] == "replay":
+            return _json(await self._query(self._analysis.replay, selection))
+        return _json(await self._query(self._analysis.discard, selection))
+
+
+def _whole_number(request: web.Request, key: str) -> int | None:
+    text = request.query.get(key)
+    if text is not None and not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise InputError(f"{key}: give a whole number, such as 1.")
+    return None if text is None else int(text)
 
 
 def _json(value: object, status: int = 200) -> web.Response:

@@ -1,7 +1,7 @@
 """Brings the config file into the ledger, unless it would change what an experiment means."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +11,16 @@ from shiphold.analysis.ledger import Ledger
 from shiphold.analysis.state import Life, State
 from shiphold.core.config import Config
 from shiphold.core.config.loading import parse_config, read_config_file
-from shiphold.core.errors import InputError
+from shiphold.core.errors import InputError, MissingKeyError
 
-_FREE_TO_CHANGE = {"hypothesis", "traffic", "metrics", "force"}
+_FREE_TO_CHANGE = {"hypothesis", "traffic", "metrics", "force", "waive"}
 
 log = logging.getLogger(__name__)
 
 
-def apply_config(ledger: Ledger, config: Config, environment: Mapping[str, str]) -> None:
-    for model, variable in config.key_variables().items():
-        if not environment.get(variable):
-            raise InputError(
-                f"models.{model}.api_key_env: {variable} is not set. Export it and start shiphold "
-                "again."
-            )
+def apply_config(ledger: Ledger, config: Config, has_key: Callable[[str], bool]) -> None:
+    """`has_key` says whether the routers have an environment variable."""
+    config.require_keys(has_key)
     ledger.record(lambda state: _entries(state, config))
 
 
@@ -79,11 +75,11 @@ def _refusal(life: Life, changed: list[str]) -> str:
 class ConfigWatcher:
     """Applies the file when it changes. A bad file leaves the last good one running."""
 
-    def __init__(self, path: Path, ledger: Ledger, environment: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, ledger: Ledger, has_key: Callable[[str], bool]) -> None:
         self.path = path
         self.error: str | None = None
         self._ledger = ledger
-        self._environment = environment
+        self._has_key = has_key
         self._seen: bytes | None = None
         self._handled: bytes | None = None
 
@@ -100,9 +96,11 @@ class ConfigWatcher:
             return
         version = self._ledger.state.version
         try:
-            apply_config(self._ledger, parse_config(content, str(self.path)), self._environment)
+            apply_config(self._ledger, parse_config(content, str(self.path)), self._has_key)
         except InputError as error:
             self._refuse(error)
+            if isinstance(error, MissingKeyError):
+                return  # the routers may yet be restarted with it
         else:
             if self.error or self._ledger.state.version != version:
                 log.info("Applied %s.", self.path)

@@ -33,6 +33,7 @@ class Design:
     power: float = 0.8
     min_effect_size: float | None = None
     hypothesis: str = ""
+    waived: tuple[str, ...] = ()  # codes of reasons that are shown and do not hold
 
     @classmethod
     def of(cls, name: str, config: Config) -> "Design":
@@ -56,6 +57,7 @@ class Design:
             experiment.power,
             experiment.min_effect_size,
             experiment.hypothesis,
+            experiment.waive,
         )
 
     @property

@@ -51,9 +51,17 @@ class Looked(_Entry, tag="look", frozen=True):
 
 
 class EventsLost(_Entry, tag="gap", frozen=True):
-    source: str  # one run of a router worker or a collector
+    source: str  # one run of a router's process, a retired router, or a range of Kafka offsets
     events: int
+    since: int
+    until: int
+
+
+class Paired(_Entry, tag="store", frozen=True):
+    """The id of the database that holds this ledger's events."""
+
+    store: str
 
 
 ExperimentEntry = Ramped | Paused | Resumed | Stopped | RolledBack | Sized | Looked
-Entry = ConfigApplied | EventsLost | ExperimentEntry
+Entry = ConfigApplied | EventsLost | Paired | ExperimentEntry

@@ -2,51 +2,100 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shiphold.analysis.budgets import Budgets
 from shiphold.analysis.ledger import Ledger
+from shiphold.analysis.routers import Routers
 from shiphold.core.clock import Clock
-from shiphold.core.routing import Heartbeat, Orders
-from shiphold.core.status import RouterStatus
+from shiphold.core.errors import InputError
+from shiphold.core.routing import Heartbeat, Loss, Orders, Shipment, variable_digest
+from shiphold.core.status import SILENT_AFTER, WorkerStatus
 
 FORGET_AFTER = 60.0  # seconds of silence
+NOTE_EVERY = 10.0  # seconds, so that a long outage does not flood the ledger
 
 
 @dataclass(frozen=True)
 class _Worker:
     version: int
+    variables: tuple[int, ...]
     heard: float
 
 
 class Fleet:
-    def __init__(self, ledger: Ledger, budgets: Budgets, clock: Clock) -> None:
+    def __init__(
+        self, ledger: Ledger, budgets: Budgets, clock: Clock, routers: Routers | None
+    ) -> None:
         self.budgets = budgets
         self._ledger = ledger
         self._clock = clock
+        self._routers = routers
         self._workers: dict[str, _Worker] = {}
+        self._noted_at: dict[str, float] = {}
         self._lock = threading.Lock()
 
     def answer(self, heartbeat: Heartbeat) -> Orders:
-        snapshot = self._ledger.state.snapshot
+        if heartbeat.router:
+            self._shipping().expect(heartbeat.router)
         with self._lock:
             now = time.monotonic()
+            sender = _Worker(heartbeat.version, heartbeat.variables, now)
             self._workers = {
                 name: worker
-                for name, worker in self._workers.items()
+                for name, worker in (self._workers | {heartbeat.worker: sender}).items()
                 if now - worker.heard < FORGET_AFTER
-            } | {heartbeat.worker: _Worker(heartbeat.version, now)}
-            self._ledger.note_losses(heartbeat.worker, heartbeat.lost_events)
+                and not (heartbeat.leaving and worker is sender)
+            }
+            noted = self._note(heartbeat.losses, heartbeat.leaving)
+            snapshot = self._ledger.state.snapshot
             if snapshot is None:
-                return Orders()
+                return Orders(noted=noted)
             return Orders(
                 snapshot=None if heartbeat.version == snapshot.version else snapshot,
                 allowances=self.budgets.settle(heartbeat, snapshot.config, self._clock.now()),
+                noted=noted,
             )
 
-    def routers(self) -> dict[str, RouterStatus]:
+    def receive(self, shipment: Shipment) -> Orders:
+        with self._lock:
+            noted = self._note(shipment.losses, shipment.leaving)
+        self._shipping().hear(shipment)
+        return Orders(noted=noted)
+
+    def retire(self, router: str, lost: int | None) -> int:
+        return self._shipping().retire(router, lost)
+
+    def has_key(self, variable: str) -> bool:
+        """Whether every worker that is reporting has this environment variable."""
+        now, digest = time.monotonic(), variable_digest(variable)
+        heard = [each for each in self._workers.values() if now - each.heard < SILENT_AFTER]
+        return all(digest in worker.variables for worker in heard)
+
+    def workers(self) -> dict[str, WorkerStatus]:
         now = time.monotonic()
         return {
-            name: RouterStatus(worker.version, now - worker.heard)
+            name: WorkerStatus(worker.version, now - worker.heard)
             for name, worker in self._workers.items()
         }
+
+    def _shipping(self) -> Routers:
+        if self._routers is None:
+            raise InputError(
+                "This is `shiphold serve`, which reads no Kafka and has no separate routers. "
+                "Those need `shiphold analysis`."
+            )
+        return self._routers
+
+    def _note(self, losses: Sequence[Loss], is_last: bool) -> dict[str, int]:
+        now, state = time.monotonic(), self._ledger.state
+        due = [
+            loss
+            for loss in losses
+            if is_last
+            or loss.events >= 2 * state.lost(loss.source)
+            or now - self._noted_at.get(loss.source, -NOTE_EVERY) >= NOTE_EVERY
+        ]
+        self._noted_at |= {loss.source: now for loss in due}
+        return self._ledger.note_losses(due)

@@ -11,7 +11,9 @@ import msgspec
 from shiphold.analysis.entries import Entry, EventsLost
 from shiphold.analysis.state import State
 from shiphold.core.clock import Clock
+from shiphold.core.data_dir import DataDir
 from shiphold.core.errors import InputError
+from shiphold.core.routing import Loss
 
 # A script's position is the format version that it leads to.
 _MIGRATIONS = (
@@ -39,6 +41,10 @@ class Ledger:
             rows = self._connection.execute("SELECT time_us, entry FROM entries ORDER BY number")
             for self._last_time, entry in rows:
                 self.state = self.state.after(self._last_time, _decode(entry))
+        except msgspec.ValidationError as error:
+            raise InputError(
+                f"A newer shiphold wrote {path}, or it is damaged ({error}). Upgrade to open it."
+            ) from None
         except sqlite3.Error as error:
             raise InputError(f"Cannot open the ledger {path}: {error}.") from None
 
@@ -62,17 +68,21 @@ class Ledger:
             self.state, self._last_time = state, time
             return state
 
-    def note_losses(self, source: str, total: int) -> None:
-        """Records the part of a source's running total of lost events that is new."""
+    def note_losses(self, losses: Sequence[Loss]) -> dict[str, int]:
+        """Records what is new in each source's running total, and returns the totals recorded."""
 
         def new_losses(state: State) -> list[Entry]:
-            known = sum(gap.events for _, gap in state.gaps if gap.source == source)
-            return [EventsLost(source, total - known)] if total > known else []
+            return [
+                EventsLost(loss.source, new, loss.since, loss.until)
+                for loss in {loss.source: loss for loss in losses}.values()
+                if (new := loss.events - state.lost(loss.source)) > 0
+            ]
 
-        if total:
+        if losses:
             # A full disk loses events and this record alike. The next report brings it again.
             with suppress(sqlite3.OperationalError):
                 self.record(new_losses)
+        return {loss.source: self.state.lost(loss.source) for loss in losses}
 
     def _migrate(self, path: Path) -> None:
         (version,) = self._connection.execute("PRAGMA user_version").fetchone()
@@ -84,6 +94,14 @@ class Ledger:
             self._connection.executescript(
                 f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT"
             )
+
+
+def require_embedded(data: DataDir, ledger: Ledger) -> None:
+    if ledger.state.store is not None and not data.clickhouse.exists():
+        raise InputError(
+            f"{data.root} has a ledger but not its events. If they are on a ClickHouse server, "
+            "use `shiphold analysis`; otherwise restore a backup."
+        )
 
 
 _decode = msgspec.json.Decoder(Entry).decode

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from shiphold.analysis import schedule
 from shiphold.analysis.design import Design
+from shiphold.analysis.missing import Missing
 from shiphold.analysis.planning import History, measured_baselines
 from shiphold.analysis.reasons import Outlook
 from shiphold.analysis.rule import conclude, decide
@@ -21,8 +22,6 @@ from shiphold.stats.growth import Growth
 from shiphold.storage.database import Database
 from shiphold.storage.traffic import Lull, Scope, Traffic
 
-MOST_LOST = 0.001  # of requests; more could hide a breach of the default error margin
-
 
 @dataclass(frozen=True)
 class Reading:
@@ -34,17 +33,18 @@ class Reading:
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self._traffic(pooled=False), self.life.design.metrics)
+        return summarise(self.traffic(), self.life.design.metrics)
 
     def pooled_summary(self) -> Summary:
-        return summarise(self._traffic(pooled=True), self.life.design.deciding)
+        return summarise(self.traffic(pooled=True), self.life.design.deciding)
 
-    def readout(self, *, is_look: bool, lost_events: int, is_behind: bool = False) -> Readout:
+    def readout(self, *, is_look: bool, missing: Missing) -> Readout:
         life, summary = self.life, self.summary
         days = life.timeline.days(self.end)
         growth = _growth(summary, days)
         progress = schedule.progress(life, summary, growth, self.end)
-        holds = [*_pipeline_holds(summary, lost_events, is_behind), *_rollbacks(life)]
+        requests = sum(arm.requests for arm in summary.tally.arms.values())
+        holds = [*missing.holds(requests), *_rollbacks(life)]
         outlook = Outlook()
         if is_look:
             progress = replace(progress, days_to_go=None)
@@ -56,7 +56,7 @@ class Reading:
             for arm, time in life.rolled_back.items()
         }
         readout = decide(life.design, summary, holds, outlook, ended)
-        anonymous = self._traffic(pooled=False).requests_without_user()
+        anonymous = self.traffic().requests_without_user()
         return replace(
             readout,
             phase="decided" if is_look else life.phase,
@@ -64,10 +64,10 @@ class Reading:
             look=1 if is_look else None,
             as_of=to_datetime(self.end),
             excluded=replace(readout.excluded, requests_without_user=anonymous),
-            notes=[*readout.notes, *_traffic_notes(life, anonymous, lost_events)],
+            notes=[*readout.notes, *_traffic_notes(life, anonymous), *missing.notes()],
         )
 
-    def _traffic(self, pooled: bool) -> Traffic:
+    def traffic(self, pooled: bool = False) -> Traffic:
         life, timeline = self.life, self.life.timeline
         scope = Scope(
             life.settings.route,
@@ -112,20 +112,7 @@ def _rollbacks(life: Life) -> Iterator[Reason]:
         yield Reason("rolled_back", f"{arm} was rolled back on {to_text(time)}.", arm)
 
 
-def _pipeline_holds(summary: Summary, lost_events: int, is_behind: bool) -> Iterator[Reason]:
-    if is_behind:
-        yield Reason(
-            "backlog", "Some events are still waiting to be stored. This clears by itself."
-        )
-    if lost_events > MOST_LOST * sum(arm.requests for arm in summary.tally.arms.values()):
-        yield Reason(
-            "lost_events",
-            f"{count(lost_events, 'event')} could not be recorded while it ran, enough to bias the "
-            f"result. It can Ship once that is under {MOST_LOST:.1%} of its requests.",
-        )
-
-
-def _traffic_notes(life: Life, anonymous: int, lost_events: int) -> Iterator[Note]:
+def _traffic_notes(life: Life, anonymous: int) -> Iterator[Note]:
     if anonymous:
         unit = life.settings.unit
         yield Note(
@@ -133,5 +120,3 @@ def _traffic_notes(life: Life, anonymous: int, lost_events: int) -> Iterator[Not
             f"Left out: {count(anonymous, 'request')} on this route with no {unit} id. "
             f"Send one in `X-{unit.title()}-Id`.",
         )
-    if lost_events:
-        yield Note("lost_events", f"{count(lost_events, 'event')} could not be recorded.")

@@ -1,9 +1,7 @@
-"""The process that owns the database: collector, scheduler and admin API."""
+"""The process that owns the ledger: scheduler, admin API, and on one machine the collector."""
 
 import asyncio
 import logging
-import os
-import secrets
 import signal
 import socket
 import time
@@ -18,57 +16,72 @@ from shiphold.analysis.api import AdminApi
 from shiphold.analysis.applying import ConfigWatcher
 from shiphold.analysis.budgets import Budgets
 from shiphold.analysis.fleet import Fleet
-from shiphold.analysis.service import Analysis, open_analysis
+from shiphold.analysis.service import Analysis
 from shiphold.core.access import Gate
-from shiphold.core.clock import MINUTE, Clock
+from shiphold.core.clock import MINUTE
 from shiphold.core.data_dir import DataDir
+from shiphold.core.errors import InputError
+from shiphold.core.trouble import Trouble
 from shiphold.storage.database import StorageError
+from shiphold.stream.source import StreamError
 
 COLLECT_EVERY = 1.0  # seconds; more often would make more parts than ClickHouse likes
 RESTING_RATIO = 20  # background readouts rest this many times as long as they work
+# Workers report twice a second, and the config is checked against the keys that they have.
+ROLL_CALL_SECONDS = 1.0
+
+_EXPECTED = (StorageError, StreamError, InputError)
 
 log = logging.getLogger(__name__)
 
 
 def run_analysis(
-    config_path: Path, data: DataDir, gate: Gate, listener: socket.socket, clock: Clock
+    analysis: Analysis, config_path: Path, data: DataDir, gate: Gate, listener: socket.socket
 ) -> None:
     """Serves until SIGTERM."""
-    with open_analysis(data, clock) as analysis, closing(Budgets(data.budgets)) as budgets:
-        watcher = ConfigWatcher(config_path, analysis.ledger, os.environ)
-        api = AdminApi(analysis, Fleet(analysis.ledger, budgets, clock), watcher, gate)
-        uvloop.run(_serve(api.application(), listener, _Chores(analysis), watcher))
+    with closing(Budgets(data.budgets)) as budgets:
+        fleet = Fleet(analysis.ledger, budgets, analysis.clock, analysis.routers)
+        watcher = ConfigWatcher(config_path, analysis.ledger, fleet.has_key)
+        api = AdminApi(analysis, fleet, watcher, gate)
+        uvloop.run(_serve(api.application(), listener, analysis, watcher))
 
 
 async def _serve(
-    app: web.Application, listener: socket.socket, chores: "_Chores", watcher: ConfigWatcher
+    app: web.Application, listener: socket.socket, analysis: Analysis, watcher: ConfigWatcher
 ) -> None:
     stopping = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
     await runner.setup()
     await web.SockSite(runner, listener).start()
+
+    async def watch() -> None:
+        await asyncio.sleep(ROLL_CALL_SECONDS if analysis.ledger.state.config else 0)
+        await _repeat("Applying the config", watcher.poll, 0.5, stopping)
+
     await asyncio.gather(
-        _repeat(watcher.poll, 0.5, stopping),
-        _repeat(chores.collect, COLLECT_EVERY, stopping),
-        _repeat(chores.analyse, 1.0, stopping),
+        watch(),
+        _repeat("Following the events", analysis.feed.work, COLLECT_EVERY, stopping),
+        _repeat("Analysing", _Chores(analysis).analyse, 1.0, stopping),
     )
     await runner.cleanup()
     # What is left in the spool is safe there, so this only shortens the next start.
-    with suppress(StorageError):
-        chores.collect()
+    with suppress(*_EXPECTED):
+        analysis.feed.stored_through(5)
 
 
-async def _repeat(chore: Callable[[], None], seconds: float, stopping: asyncio.Event) -> None:
-    last_failure = ""
+async def _repeat(
+    activity: str, chore: Callable[[], None], seconds: float, stopping: asyncio.Event
+) -> None:
+    trouble = Trouble(log, activity)
     while not stopping.is_set():
         try:
             await asyncio.to_thread(chore)
-            last_failure = ""
+            trouble.cleared()
         except Exception as error:
-            if str(error) != last_failure:
-                log.exception("%s failed, and will be tried again.", chore.__name__)
-            last_failure = str(error)
+            trouble.failed(error, is_unexpected=not isinstance(error, _EXPECTED))
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), seconds)
 
@@ -76,13 +89,8 @@ async def _repeat(chore: Callable[[], None], seconds: float, stopping: asyncio.E
 class _Chores:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
-        self._name = f"collector-{secrets.token_hex(4)}"
         self._refreshed: dict[str, tuple[int, int, int]] = {}
         self._rested_at = 0.0
-
-    def collect(self) -> None:
-        self._analysis.collector.catch_up(5)
-        self._analysis.ledger.note_losses(self._name, self._analysis.collector.rejected)
 
     def analyse(self) -> None:
         """One experiment's failure must not keep the others from their looks."""
@@ -104,7 +112,7 @@ class _Chores:
         """Keeps /metrics current, and costs nothing while nothing changes."""
         analysis = self._analysis
         state, minute = analysis.ledger.state, analysis.clock.now() // MINUTE
-        changes = analysis.collector.changes if state.lives[name].phase == "running" else 0
+        changes = analysis.changes if state.lives[name].phase == "running" else 0
         inputs = (state.version, changes, minute)
         if self._refreshed.get(name) != inputs:
             analysis.readout(name)

@@ -36,6 +36,9 @@ def decide(
         for metric in design.metrics:
             result = compare(design, data, metric, arm)
             fault = soundness.measurement_fault(design, data, metric, arm)
+            if fault and fault.code in design.waived:
+                reasons += [fault] if result.role != "secondary" else []
+                fault = None
             if fault:
                 result = replace(result, verdict="unknown", reason=fault.message)
             results.append(result)
@@ -43,6 +46,8 @@ def decide(
                 reasons += filter(
                     None, [fault or blocker(result, design.least_effect_size, outlook)]
                 )
+    waived = [Note("waived", f"Waived: {r.message}") for r in reasons if r.code in design.waived]
+    reasons = [reason for reason in reasons if reason.code not in design.waived]
     tally = summary.tally
     readout = Readout(
         experiment=design.name,
@@ -56,7 +61,7 @@ def decide(
         sample_ratio=ratio,
         excluded=Excluded(tally.crossed_users, tally.forced_users),
         results=results,
-        notes=[*_exclusion_notes(summary), *_result_notes(results)],
+        notes=[*waived, *_exclusion_notes(summary), *_result_notes(results)],
     )
     return conclude(readout, reasons)
 

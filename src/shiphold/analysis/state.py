@@ -90,7 +90,8 @@ class State:
     version: int = 0
     config: Config | None = None
     lives: dict[str, Life] = field(default_factory=dict)
-    gaps: tuple[tuple[int, entries.EventsLost], ...] = ()  # with when each was reported
+    gaps: tuple[entries.EventsLost, ...] = ()
+    store: str | None = None
 
     def life(self, name: str) -> Life:
         if name not in self.lives:
@@ -99,11 +100,16 @@ class State:
             )
         return self.lives[name]
 
+    def lost(self, source: str) -> int:
+        return sum(gap.events for gap in self.gaps if gap.source == source)
+
     def after(self, time: int, entry: entries.Entry) -> "State":
         state = replace(self, version=self.version + 1)
         match entry:
             case entries.EventsLost():
-                return replace(state, gaps=(*self.gaps, (time, entry)))
+                return replace(state, gaps=(*self.gaps, entry))
+            case entries.Paired():
+                return replace(state, store=entry.store)
             case entries.ConfigApplied():
                 config = Config.model_validate(entry.config)
                 state = replace(state, config=config)

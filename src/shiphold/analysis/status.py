@@ -1,12 +1,12 @@
 """Gathers the status. It still answers, with less, when ClickHouse does not."""
 
-from contextlib import suppress
-
 from shiphold.analysis.fleet import Fleet
 from shiphold.analysis.service import PATIENCE, Analysis
 from shiphold.core.assignment import BUCKETS
 from shiphold.core.clock import DAY
+from shiphold.core.errors import InputError
 from shiphold.core.status import ExperimentStatus, RouteStatus, ShadowStatus, Status
+from shiphold.storage import dead_letters
 from shiphold.storage.activity import route_counts, shadow_counts
 from shiphold.storage.database import StorageError
 
@@ -14,15 +14,19 @@ from shiphold.storage.database import StorageError
 def gather_status(analysis: Analysis, fleet: Fleet, config_error: str | None) -> Status:
     state, now = analysis.ledger.state, analysis.clock.now()
     config = state.config
-    assert config is not None, "the service starts only once a config is applied"
+    if config is None:
+        raise InputError(config_error or "No config has been applied yet.")
     traffic: dict[str, tuple[int, int, int]] = {}
-    mirrored = {}
-    with suppress(StorageError):
-        analysis.collector.catch_up(PATIENCE)
+    mirrored, unreadable, storage_error = {}, None, None
+    try:
+        analysis.feed.stored_through(PATIENCE)
         traffic = dict.fromkeys(config.routes, (0, 0, 0)) | route_counts(
             analysis.database, now - DAY
         )
         mirrored = shadow_counts(analysis.database, now - now % DAY)
+        unreadable = dead_letters.count(analysis.database)
+    except (StorageError, InputError) as error:
+        storage_error = str(error)[:500]
     summaries = {readout.experiment: readout.summary for readout in analysis.last_readouts()}
     return Status(
         version=state.version,
@@ -53,7 +57,9 @@ def gather_status(analysis: Analysis, fleet: Fleet, config_error: str | None) ->
             )
             for name, shadow in config.shadows.items()
         },
-        routers=fleet.routers(),
-        backlog_bytes=analysis.collector.backlog_bytes(),
-        lost_events=sum(gap.events for _, gap in state.gaps),
+        workers=fleet.workers(),
+        pipeline=analysis.feed.pipeline(),
+        storage_error=storage_error,
+        dead_letters=unreadable,
+        lost_events=sum(gap.events for gap in state.gaps),
     )

@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from shiphold.cli import analyze, configure, demo, operate, plan, report, serve, status
+from shiphold.cli import (
+    analyze,
+    backup,
+    configure,
+    dead_letters,
+    demo,
+    export,
+    operate,
+    plan,
+    report,
+    serve,
+    status,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,6 +49,9 @@ for command in (
     configure.init,
     configure.check,
     serve.serve,
+    serve.router,
+    serve.collector,
+    serve.analysis,
     plan.plan,
     report.report,
     analyze.analyze,
@@ -47,5 +62,10 @@ for command in (
     operate.stop,
     operate.rollback,
     operate.forget,
+    operate.retire,
+    backup.backup,
+    backup.restore,
 ):
     app.command()(command)
+app.add_typer(export.app, name="export")
+app.add_typer(dead_letters.app, name="dead-letters")

@@ -100,12 +100,12 @@ def running_or_stored(url: str | None, data: Path | None) -> Iterator["Admin | A
                 raise
             yield Admin(error.admin_url)
             return
-        from shiphold.analysis.service import open_analysis
+        from shiphold.analysis.opening import open_embedded
         from shiphold.storage.database import StorageError
 
         try:
-            analysis = stack.enter_context(open_analysis(directory, Clock()))
-            analysis.collector.catch_up(float("inf"))
+            analysis = stack.enter_context(open_embedded(directory, Clock()))
+            analysis.settle(float("inf"))
             yield analysis
         except StorageError as error:
             raise InputError(f"Cannot read the database in {directory.root}: {error}") from None

@@ -54,8 +54,25 @@ def forget(
             erased = source.call(dict[str, int], "forget", body={"user_id": user})
         else:
             erased = source.forget(user)
-    counts = (count(rows, table[:-1].replace("_", " ")) for table, rows in reversed(erased.items()))
-    print(f"Erased {', '.join(counts)}.")
+    counts = [count(n, table[:-1].replace("_", " ")) for table, n in reversed(erased.items()) if n]
+    print(f"Erased {', '.join(counts)}." if counts else "Nothing is stored under that id.")
+
+
+def retire(
+    router: Annotated[str, typer.Argument(metavar="ROUTER", help="As `status` names it.")],
+    lost: Annotated[
+        int | None,
+        typer.Option(min=0, help="Events it never shipped. [default: from its last heartbeat]"),
+    ] = None,
+    url: Url = None,
+) -> None:
+    """Stop waiting for a router that is gone, and record the gap."""
+    from shiphold.cli.connection import running
+    from shiphold.core.units import count
+
+    body = {"router": router, "lost": lost}
+    gap = running(url).call(dict[str, int], "routers", "retire", body=body)["lost"]
+    print(f"Retired {router}, with a gap of {count(gap, 'event')}.")
 
 
 def _operate(url: str | None, name: str, action: str, **arguments: str | None) -> None:

@@ -1,94 +1,56 @@
-"""Decode, batch, insert, and only then let the spool go."""
+"""Read, insert, and only then acknowledge."""
 
 import logging
-import math
 import threading
 import time
-from collections import defaultdict
-from pathlib import Path
+from typing import Any
 
-import msgspec
-
-from shiphold.core.data_dir import replace_file
-from shiphold.core.events import Event
-from shiphold.storage.database import Database, RowError
-from shiphold.storage.erasure import Erasures
-from shiphold.storage.schema import TABLES
-from shiphold.stream.spool_reader import SpoolReader
+from shiphold.collector.sink import Sink
+from shiphold.core.clock import Clock
+from shiphold.core.events import SCHEMA
+from shiphold.storage import dead_letters
+from shiphold.storage.database import Database
+from shiphold.storage.dead_letters import DeadLetter
+from shiphold.storage.expiry import note_expired
+from shiphold.stream.source import Delivery, Source
 
 log = logging.getLogger(__name__)
 
 
 class Collector:
-    def __init__(self, spool: SpoolReader, database: Database, rejected_file: Path) -> None:
-        self.changes = 0  # moves whenever stored data does
-        self.rejected = 0
-        self._spool = spool
+    def __init__(self, source: Source[Any], database: Database, clock: Clock) -> None:
+        self.changes = 0  # moves whenever it stores something
+        self._source = source
         self._database = database
-        self._rejected_file = rejected_file
-        self._erasures = Erasures(database)
-        self._decode = msgspec.json.Decoder(Event).decode
+        self._clock = clock
+        self._sink = Sink(database)
         self._lock = threading.Lock()
+        self._has_warned = False
 
     def catch_up(self, seconds: float) -> bool:
-        """Stores what is spooled, for about this long at most. True if none of it is left."""
+        """Stores at least one batch, and goes on for about this long. True if none is left."""
         deadline = time.monotonic() + seconds
         while True:
             with self._lock:
-                batch = self._spool.read()
-                self._store(batch.lines)
-                self._spool.acknowledge(batch)
+                batch: Delivery = self._source.read()
+                self._store(batch)
+                self._source.acknowledge(batch)
             if batch.reaches_end or time.monotonic() >= deadline:
                 return batch.reaches_end
 
-    def forget(self, user_id: str, now: int) -> dict[str, int]:
-        self.catch_up(math.inf)
-        with self._lock:
-            try:
-                self._forget_rejected(user_id)
-                return self._erasures.erase(user_id, now)
-            finally:
-                self.changes += 1
-
-    def backlog_bytes(self) -> int:
-        return self._spool.unread_bytes()
-
-    def _store(self, lines: list[bytes]) -> None:
-        by_table = defaultdict(list)
-        for line in lines:
-            try:
-                event = self._decode(line)
-            except (msgspec.DecodeError, UnicodeError) as error:
-                self._reject(line, str(error))
-                continue
-            if not self._erasures.covers(event):
-                by_table[TABLES[type(event)]].append(line)
-        for table, rows in by_table.items():
-            self._insert(table, rows)
-
-    def _insert(self, table: str, rows: list[bytes]) -> None:
-        try:
-            self._database.insert_json_lines(table, b"\n".join(rows))
-            self.changes += 1
-        except RowError as error:
-            # One bad row fails its whole batch, so halve until it stands alone.
-            if len(rows) == 1:
-                self._reject(rows[0], str(error))
-            else:
-                self._insert(table, rows[: len(rows) // 2])
-                self._insert(table, rows[len(rows) // 2 :])
-
-    def _reject(self, line: bytes, reason: str) -> None:
-        if not self.rejected:
-            log.error("An event could not be read. Such lines go to %s.", self._rejected_file)
-        record = {"reason": reason[:500], "line": line.decode(errors="backslashreplace")}
-        with self._rejected_file.open("ab") as file:
-            file.write(msgspec.json.encode(record) + b"\n")
-        self.rejected += 1
-
-    def _forget_rejected(self, user_id: str) -> None:
-        if self._rejected_file.exists():
-            quoted = msgspec.json.encode(user_id).decode()
-            records = self._rejected_file.read_bytes().splitlines(keepends=True)
-            kept = (each for each in records if quoted not in msgspec.json.decode(each)["line"])
-            replace_file(self._rejected_file, b"".join(kept))
+    def _store(self, batch: Delivery) -> None:
+        now = self._clock.now()
+        self.changes += bool(batch.lines or batch.unreadable)
+        letters = [
+            DeadLetter(line, reason, "router", now, SCHEMA)
+            for line, reason in self._sink.store(batch.lines)
+        ]
+        letters += [
+            DeadLetter(each.raw, each.reason, each.origin, each.time_us, each.schema)
+            for each in batch.unreadable
+        ]
+        dead_letters.keep(self._database, letters)
+        note_expired(self._database, batch.expired, now)
+        if letters and not self._has_warned:
+            log.error("A record could not be read. See `shiphold dead-letters list`.")
+            self._has_warned = True

@@ -14,8 +14,12 @@ class DataDir:
         return self.root / "spool"
 
     @property
-    def rejected(self) -> Path:
-        return self.root / "rejected.jsonl"
+    def router_name(self) -> Path:
+        return self.root / "router-name"
+
+    @property
+    def last_good_config(self) -> Path:
+        return self.root / "last-good.yaml"
 
     @property
     def clickhouse(self) -> Path:
@@ -28,6 +32,10 @@ class DataDir:
     @property
     def budgets(self) -> Path:
         return self.root / "budgets.sqlite"
+
+    @property
+    def routers(self) -> Path:
+        return self.root / "routers.sqlite"
 
     @property
     def snapshot(self) -> Path:

@@ -12,6 +12,10 @@ class NotFoundError(InputError):
     """A name that nothing has."""
 
 
+class MissingKeyError(InputError):
+    """A provider's key that the config names and the environment lacks."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that points from a wrong name to the nearest right one, or lists them."""
     names = list(known)

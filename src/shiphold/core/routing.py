@@ -1,5 +1,8 @@
 """What a router needs from the analysis service, and what it tells it in return."""
 
+import os
+import zlib
+
 from shiphold.core.config import Config, Experiment
 from shiphold.core.config.values import Section
 
@@ -30,12 +33,35 @@ class ShadowSpend(Section):
     wanted: float = 0  # beyond that, for calls that are in flight or waiting
 
 
+class Loss(Section):
+    """Events that one process could not record."""
+
+    source: str
+    events: int  # a running total
+    since: int  # the times between which those not yet noted happened
+    until: int
+
+
+class Shipment(Section):
+    """The body of `POST /api/routers/shipment`: how far a router's spool has reached Kafka."""
+
+    router: str
+    through: int | None  # every event recorded before this time is in Kafka
+    backlog_bytes: int
+    shipped: int  # events, since the process started
+    error: str | None = None
+    losses: tuple[Loss, ...] = ()
+    leaving: bool = False  # its spool is empty and nothing more will come
+
+
 class Heartbeat(Section):
     """The body of `POST /api/routers/sync`, sent by each worker about twice a second."""
 
     worker: str  # new for each process
     version: int  # of the snapshot it routes by; 0 for none
-    lost_events: int = 0  # since it started, because the spool could not take them
+    router: str = ""  # whose spool it writes to, where that is shipped to Kafka
+    variables: tuple[int, ...] = ()  # `variable_digest` of each that is set, to check for keys
+    losses: tuple[Loss, ...] = ()
     spend: tuple[ShadowSpend, ...] = ()
     leaving: bool = False  # its last heartbeat, which gives back what it has not spent
 
@@ -54,3 +80,9 @@ class Orders(Section):
 
     snapshot: Snapshot | None = None  # only when the worker's is another version
     allowances: tuple[Allowance, ...] = ()
+    noted: dict[str, int] = {}  # for each loss that was reported, the total in the ledger
+
+
+def variable_digest(name: str) -> int:
+    """Of an environment variable's name. Its value never leaves the router."""
+    return zlib.crc32(os.fsencode(name))

@@ -1,8 +1,16 @@
 """What an installation is doing now: the answer of `GET /api/status`."""
 
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
 from msgspec import Struct
 
+from shiphold.core.clock import to_datetime
 from shiphold.core.readout import Phase
+from shiphold.core.units import count, duration
+
+SILENT_AFTER = 5  # seconds without a heartbeat
 
 
 class RouteStatus(Struct, frozen=True):
@@ -36,9 +44,49 @@ class ShadowStatus(Struct, frozen=True):
     today: list[ShadowCount]
 
 
-class RouterStatus(Struct, frozen=True):
+class WorkerStatus(Struct, frozen=True):
     version: int
     seconds_since_heartbeat: float
+
+
+class RouterStatus(Struct, frozen=True):
+    shipped_through: datetime | None
+    backlog_bytes: int
+    seconds_since_heartbeat: float
+    error: str | None
+
+
+class PartitionStatus(Struct, frozen=True):
+    number: int
+    lag: int  # records that no collector has stored
+
+
+class Pipeline(Struct, frozen=True, kw_only=True):
+    stored_through: datetime | None  # every event recorded before then is stored
+    backlog_bytes: int  # in spools
+    # The rest is empty on one machine.
+    routers: dict[str, RouterStatus] = {}
+    partitions: list[PartitionStatus] = []
+    kafka_error: str | None = None
+
+    @classmethod
+    def at(cls, through: int, **fields: Any) -> "Pipeline":
+        return cls(stored_through=to_datetime(through) if through else None, **fields)
+
+    def delays(self) -> Iterator[str]:
+        """What keeps events from being stored, in sentences."""
+        for name, router in self.routers.items():
+            if (silence := router.seconds_since_heartbeat) >= SILENT_AFTER:
+                yield (
+                    f"Router {name} has been silent for {duration(silence / 86_400)}. Start it "
+                    f"again, or if its disk is gone run `shiphold retire {name}`."
+                )
+            elif router.error:
+                yield f"Router {name} cannot ship {count(router.backlog_bytes, 'byte')} to Kafka."
+        if self.kafka_error:
+            yield "Kafka cannot be reached."
+        elif lag := sum(partition.lag for partition in self.partitions):
+            yield f"Collectors have {count(lag, 'record')} to read from Kafka."
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -48,6 +96,8 @@ class Status(Struct, frozen=True, kw_only=True):
     routes: dict[str, RouteStatus]
     experiments: dict[str, ExperimentStatus]
     shadows: dict[str, ShadowStatus]
-    routers: dict[str, RouterStatus]
-    backlog_bytes: int
+    workers: dict[str, WorkerStatus]
+    pipeline: Pipeline
+    storage_error: str | None
+    dead_letters: int | None  # null while storage cannot be read
     lost_events: int

@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from shiphold.core.readout import Readout
+from shiphold.core.status import Pipeline
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
@@ -27,23 +28,35 @@ _HELP = {
     "metric_p_value": "Two-sided p-value of Welch's test, uncorrected.",
     "metric_verdict": "1 for the verdict that the metric has in the arm.",
     "backlog_bytes": "Bytes of events that are spooled and not yet stored.",
+    "stored_timestamp_seconds": "Every event recorded before this moment is stored.",
+    "router_backlog_bytes": "Bytes of events that the router has not shipped to Kafka.",
+    "router_silence_seconds": "Time since the router's last heartbeat.",
+    "partition_lag_records": "Records in the Kafka partition that no collector has stored.",
     "config_applied": "1 if the config file on disk is the one running, else 0.",
 }
 
 _Sample = tuple[str, dict[str, str], float | None]
 
 
-def exposition(readouts: Sequence[Readout], *, backlog_bytes: int, config_ok: bool) -> bytes:
-    samples: list[_Sample] = [
-        ("backlog_bytes", {}, backlog_bytes),
-        ("config_applied", {}, config_ok),
-    ]
+def exposition(readouts: Sequence[Readout], pipeline: Pipeline, *, config_ok: bool) -> bytes:
+    samples: list[_Sample] = [*_pipeline_samples(pipeline), ("config_applied", {}, config_ok)]
     for readout in readouts:
         samples += (
             (name, {"experiment": readout.experiment, **labels}, value)
             for name, labels, value in _samples(readout)
         )
     return generate_latest(_Gauges(samples))
+
+
+def _pipeline_samples(pipeline: Pipeline) -> Iterator[_Sample]:
+    yield "backlog_bytes", {}, pipeline.backlog_bytes
+    through = pipeline.stored_through
+    yield "stored_timestamp_seconds", {}, through.timestamp() if through else 0
+    for name, router in pipeline.routers.items():
+        yield "router_backlog_bytes", {"router": name}, router.backlog_bytes
+        yield "router_silence_seconds", {"router": name}, router.seconds_since_heartbeat
+    for partition in pipeline.partitions:
+        yield "partition_lag_records", {"partition": str(partition.number)}, partition.lag
 
 
 def _samples(readout: Readout) -> Iterator[_Sample]:

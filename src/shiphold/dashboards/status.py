@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
-from shiphold.core.status import Status
+from shiphold.core.status import SILENT_AFTER, Status
 from shiphold.core.units import count, number
 from shiphold.dashboards.terminal import bullets, grid, plain
-
-SILENT_AFTER = 5  # seconds
 
 
 def render_status(status: Status) -> RenderableType:
@@ -48,16 +46,34 @@ def render_status(status: Status) -> RenderableType:
             )
             shadows.add_row(*map(plain, (name, shadow.route, shadow.model, spent, today or "none")))
         parts += [shadows, ""]
-    return Group(*parts, bullets(_health(status)))
+    return Group(*parts, *_routers(status), bullets(_health(status)))
 
 
 def _health(status: Status) -> Iterator[str]:
     yield f"Routing is at version {status.version}, from config {status.config_hash}."
-    for name, router in status.routers.items():
-        silence = router.seconds_since_heartbeat
+    for name, worker in status.workers.items():
+        silence = worker.seconds_since_heartbeat
         quiet = f", and has been silent for {silence:.0f} s" if silence > SILENT_AFTER else ""
-        yield f"Router {name} has version {router.version}{quiet}."
-    if status.backlog_bytes:
-        yield f"{count(status.backlog_bytes, 'byte')} of events are waiting to be stored."
+        yield f"Worker {name} has version {worker.version}{quiet}."
+    pipeline = status.pipeline
+    if pipeline.stored_through:
+        yield f"Events are stored up to {pipeline.stored_through:%Y-%m-%d %H:%M:%S} UTC."
+    if pipeline.backlog_bytes:
+        yield f"{count(pipeline.backlog_bytes, 'byte')} of events are waiting in spools."
+    yield from pipeline.delays()
+    errors = [router.error for router in pipeline.routers.values()]
+    yield from dict.fromkeys(filter(None, [*errors, pipeline.kafka_error, status.storage_error]))
+    if status.dead_letters:
+        unread = count(status.dead_letters, "record")
+        yield f"{unread} could not be read. See `shiphold dead-letters list`."
     if status.lost_events:
         yield f"{count(status.lost_events, 'event')} could not be recorded."
+
+
+def _routers(status: Status) -> Iterator[RenderableType]:
+    if status.pipeline.routers:
+        routers = grid("Router", "Shipped up to (UTC)", "Spooled bytes", numbers=(2,))
+        for name, router in status.pipeline.routers.items():
+            shipped = router.shipped_through and f"{router.shipped_through:%Y-%m-%d %H:%M:%S}"
+            routers.add_row(*map(plain, (name, shipped or "?", f"{router.backlog_bytes:,}")))
+        yield from (routers, "")

@@ -24,7 +24,8 @@ from shiphold.core.data_dir import DataDir
 from shiphold.core.readout import Readout
 from shiphold.demo import models
 from shiphold.demo.users import Users
-from shiphold.serve.supervisor import Options, Running, serving
+from shiphold.serve.options import Options
+from shiphold.serve.supervisor import Running, serving
 
 Say = Callable[[str], None]
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import aiohttp
 
 from shiphold.core.data_dir import replace_file
-from shiphold.core.routing import Allowance, Heartbeat, Orders, Snapshot
+from shiphold.core.routing import Allowance, Heartbeat, Orders, Snapshot, variable_digest
 from shiphold.router.app import Router
 from shiphold.router.leases import Leases
 from shiphold.router.settings import WorkerSettings
@@ -36,6 +36,7 @@ class Sync:
         self._leases = leases
         self._worker = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self._failures = 0
+        self._variables = tuple(variable_digest(name) for name in os.environ if os.environ[name])
         headers = {"Content-Type": "application/json"}
         if settings.admin_key:
             headers["Authorization"] = f"Bearer {settings.admin_key}"
@@ -72,7 +73,9 @@ class Sync:
         heartbeat = Heartbeat(
             worker=self._worker,
             version=table.snapshot.version if table else 0,
-            lost_events=self._spool.lost,
+            router=self._settings.router,
+            variables=self._variables,
+            losses=self._spool.losses.unreported(),
             spend=self._leases.report(),
             leaving=leaving,
         )
@@ -80,6 +83,7 @@ class Sync:
         try:
             orders = await self._post(heartbeat)
             allowances = orders.allowances
+            self._spool.losses.confirm(orders.noted)
             if orders.snapshot:
                 self._apply(orders.snapshot)
         except Exception as error:  # if this loop ended, no rollback would ever arrive

@@ -62,7 +62,7 @@ async def serving(
     settings: WorkerSettings, listener: socket.socket, clock: Clock
 ) -> AsyncIterator[Router]:
     """Serves on `listener` within the block, and drains on leaving it."""
-    async with SpoolWriter(settings.data.spool) as spool:
+    async with SpoolWriter(settings.data.spool, settings.spool_bytes) as spool:
         leases, captures, upstream = Leases(clock), Captures(spool), Upstream()
         shadows = Shadows(spool, leases, captures)
         router = Router(Services(clock, spool, upstream, shadows, captures), settings.client_gate)

@@ -1,1 +1,1 @@
-"""Everything on one machine: router workers and the analysis service, supervised."""
+"""Starts processes: everything on one machine, or one role at a time."""

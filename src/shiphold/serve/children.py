@@ -12,6 +12,7 @@ from pathlib import Path
 
 from shiphold.core.access import Gate
 from shiphold.core.clock import Clock
+from shiphold.core.config.cluster import KafkaSettings
 from shiphold.core.data_dir import DataDir
 from shiphold.core.errors import InputError
 from shiphold.router.settings import WorkerSettings
@@ -32,16 +33,28 @@ def router(level: int, settings: WorkerSettings, listener: socket.socket, clock:
     run_worker(settings, listener, clock)
 
 
+def shipper(
+    level: int, settings: WorkerSettings, kafka: KafkaSettings, drain_seconds: float, clock: Clock
+) -> None:
+    _prepare(level)
+    os.nice(5)
+    from shiphold.router.shipping import run_shipper
+
+    run_shipper(settings, kafka, drain_seconds, clock)
+
+
 def analysis(
     level: int, config: Path, data: DataDir, gate: Gate, listener: socket.socket, clock: Clock
 ) -> None:
     _prepare(level)
     # Requests come first when the cores are busy.
     os.nice(5)
+    from shiphold.analysis.opening import open_embedded
     from shiphold.analysis.process import run_analysis
 
     try:
-        run_analysis(config, data, gate, listener, clock)
+        with open_embedded(data, clock) as opened:
+            run_analysis(opened, config, data, gate, listener)
     except InputError as error:
         logging.getLogger(__name__).error("%s", error)
         sys.exit(2)

@@ -3,6 +3,7 @@
 from hashlib import blake2b
 
 from shiphold.core.events import Event, Outcome
+from shiphold.storage import dead_letters
 from shiphold.storage.database import Database
 
 _TABLES = ("captures", "shadow_pairs", "outcomes")
@@ -16,8 +17,15 @@ def _digest(kind: bytes, identifier: str) -> int:
 class Erasures:
     def __init__(self, database: Database) -> None:
         self._database = database
-        rows = database.rows("SELECT digest, max(time_us) FROM erasures GROUP BY digest")
-        self._times: dict[int, int] = {row[0]: row[1] for row in rows}
+        self._rows = 0
+        self._times: dict[int, int] = {}
+
+    def refresh(self) -> None:
+        """Another process may have erased someone."""
+        ((rows,),) = self._database.rows("SELECT count() FROM erasures")
+        if rows != self._rows:
+            found = self._database.rows("SELECT digest, max(time_us) FROM erasures GROUP BY digest")
+            self._rows, self._times = rows, {row[0]: row[1] for row in found}
 
     def covers(self, event: Event) -> bool:
         """What a user does after being forgotten is recorded like any new user's."""
@@ -36,7 +44,6 @@ class Erasures:
         self._database.insert_json_lines(
             "erasures", b"\n".join(b'{"digest":%d,"time_us":%d}' % (each, now) for each in digests)
         )
-        self._times |= dict.fromkeys(digests, now)
 
         counts = {table: self._delete(table, of_user) for table in _TABLES}
         rated = self._database.rows(
@@ -46,6 +53,7 @@ class Erasures:
         for start in range(0, len(rated), _KEYS_PER_STATEMENT):
             keys = [row[0] for row in rated[start : start + _KEYS_PER_STATEMENT]]
             counts["outcomes"] += self._delete("outcomes", f"request_key IN {keys}")
+        counts["dead_letters"] = dead_letters.remove_user(self._database, user_id)
         # Last, so that a repeat of an interrupted erasure can still find the outcomes.
         return counts | {"interactions": self._delete("interactions", of_user)}
 

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from shiphold.core.errors import InputError
 from shiphold.core.events import Capture, Event, Interaction, Outcome, ShadowPair
-from shiphold.storage.database import Database
+from shiphold.storage.database import Database, StorageError
 
 TABLES: dict[type[Event], str] = {
     Interaction: "interactions",
@@ -13,6 +13,7 @@ TABLES: dict[type[Event], str] = {
     Capture: "captures",
 }
 
+_MIGRATIONS = files(__package__) / "migrations"
 _BOOKKEEPING = """
     CREATE TABLE IF NOT EXISTS migrations (name String) ENGINE = MergeTree ORDER BY name
     SETTINGS fsync_after_insert = 1, fsync_part_directory = 1
@@ -21,15 +22,34 @@ _BOOKKEEPING = """
 
 def migrate(database: Database) -> None:
     """ClickHouse has no transactions, so every statement of a migration must be safe to repeat."""
-    known = {file.name: file for file in (files(__package__) / "migrations").iterdir()}
     database.run(_BOOKKEEPING)
-    applied = {name for (name,) in database.rows("SELECT name FROM migrations")}
-    if unknown := sorted(applied - known.keys()):
-        raise InputError(
-            f"A newer shiphold wrote this database (migration {unknown[0]}). Upgrade to open it."
-        )
-    for name in sorted(known.keys() - applied):
-        for statement in known[name].read_text(encoding="utf-8").split(";\n"):
+    for name in _pending(database):
+        for statement in (_MIGRATIONS / name).read_text(encoding="utf-8").split(";\n"):
             if statement.strip():
                 database.run(statement)
         database.run("INSERT INTO migrations SELECT {name:String}", {"name": name})
+
+
+def require_ready(database: Database) -> None:
+    """Only the analysis service migrates, and it names the store once it knows it for its own."""
+    if not database.rows("EXISTS store")[0][0] or _pending(database) or not store_id(database):
+        raise StorageError("The analysis service has not set up this database yet.")
+
+
+def store_id(database: Database) -> str:
+    return str(database.rows("SELECT min(id) FROM store")[0][0])
+
+
+def name_store(database: Database, name: str) -> str:
+    database.run("INSERT INTO store SELECT {name:String}", {"name": name})
+    return name
+
+
+def _pending(database: Database) -> list[str]:
+    known = {file.name for file in _MIGRATIONS.iterdir()}
+    applied = {name for (name,) in database.rows("SELECT name FROM migrations")}
+    if unknown := sorted(applied - known):
+        raise InputError(
+            f"A newer shiphold wrote this database (migration {unknown[0]}). Upgrade to open it."
+        )
+    return sorted(known - applied)

@@ -16,11 +16,14 @@ from pathlib import Path
 
 import msgspec
 
-from shiphold.core.events import Event
+from shiphold.core.events import Capture, Event
+from shiphold.stream.losses import Losses
+from shiphold.stream.spool_reader import segment_sizes
 
 SEGMENT_BYTES = 16 * 2**20
 SEGMENT_SECONDS = 30.0
 SYNC_SECONDS = 0.05
+MEASURE_SECONDS = 0.5  # writers can pass the bound by what they write in this time
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,7 @@ class _Segment:
             draft.rename(directory / f"{name}.jsonl")
         except OSError:
             os.close(self.fd)
+            draft.unlink(missing_ok=True)
             raise
         self.opened = time.monotonic()
         self.size = 0
@@ -67,9 +71,15 @@ class _Segment:
 class SpoolWriter:
     """One per process. Use it as an async context manager, which runs the syncing."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, max_bytes: int) -> None:
+        """`max_bytes` bounds the directory, which other writers share."""
         directory.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self.lost = 0
+        self.losses = Losses(directory)
+        self._max_bytes = max_bytes
+        # A segment is deleted whole, so a small spool needs small ones.
+        self._segment_bytes = min(SEGMENT_BYTES, max_bytes // 8)
+        self._used = _bytes_in(directory)
+        self._measured = time.monotonic()
         self._directory = directory
         self._encode = msgspec.json.Encoder().encode_lines
         self._segment: _Segment | None = None
@@ -88,13 +98,18 @@ class SpoolWriter:
         self._closing = True
         self._wake.set()
         await self._syncer
+        self.losses.close()
 
     def record(self, *events: Event) -> None:
-        """Never fails. On return the events survive `kill -9`, or were counted in `lost`."""
+        """Never fails. On return the events survive `kill -9`, or were counted in `losses`."""
+        if self._used > self._max_bytes // 2:
+            # Captures are large and decide nothing, so they leave the second half to the rest.
+            events = tuple(event for event in events if not isinstance(event, Capture))
         try:
             self._append(events)
         except SpoolError:
-            self.lost += len(events)
+            if lost := [event for event in events if not isinstance(event, Capture)]:
+                self.losses.add(len(lost), lost[0].time_us)
 
     async def commit(self, events: Sequence[Event]) -> None:
         """Returns once the events would survive a power cut, else raises SpoolError."""
@@ -107,17 +122,22 @@ class SpoolWriter:
     def _append(self, events: Sequence[Event]) -> None:
         try:
             lines = self._encode(events)
+            if self._used + len(lines) > self._max_bytes:
+                raise OSError("it is full; see `shiphold status`, or raise `spool.max_mb`")
             if self._segment is None:
                 self._segment = _Segment(self._directory)
             self._segment.append(lines)
         except (OSError, UnicodeError, OverflowError) as error:
             if not self._failing:
                 log.error("Cannot write to the spool in %s: %s", self._directory, error)
+                # It cannot be deleted to make room while it is open.
+                self._finish_segment()
             self._failing = True
             raise SpoolError(str(error)) from error
         self._dirty = True
         self._failing = False
-        if self._segment.size >= SEGMENT_BYTES:
+        self._used += len(lines)
+        if self._segment.size >= self._segment_bytes:
             self._finish_segment()
 
     def _finish_segment(self) -> None:
@@ -140,6 +160,14 @@ class SpoolWriter:
                 self._finish_segment()
             if self._dirty or self._finished:
                 await self._sync()
+            if time.monotonic() - self._measured > MEASURE_SECONDS:
+                await self._measure()
+
+    async def _measure(self) -> None:
+        before = self._used
+        found = await asyncio.to_thread(_bytes_in, self._directory)
+        self._used += found - before
+        self._measured = time.monotonic()
 
     async def _sync(self) -> None:
         waiters, self._waiters = self._waiters, []
@@ -159,6 +187,10 @@ class SpoolWriter:
                 waiter.set_exception(failure)
             else:
                 waiter.set_result(None)
+
+
+def _bytes_in(directory: Path) -> int:
+    return sum(segment_sizes(directory).values())
 
 
 def _sync_segments(finished: list[_Segment], current: _Segment | None) -> None:

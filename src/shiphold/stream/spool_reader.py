@@ -1,11 +1,11 @@
 """Reads what routers have spooled, at least once."""
 
-import fcntl
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
+from shiphold.stream.losses import is_abandoned
 from shiphold.stream.source import Unreadable
 
 BATCH_BYTES = 16 * 2**20
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 class Batch:
     lines: list[bytes] = field(default_factory=list)
     unreadable: tuple[Unreadable, ...] = ()  # always empty: every line is passed on as it is
+    expired: dict[str, int] = field(default_factory=dict)  # likewise: nothing here expires
     reaches_end: bool = True  # of everything that was written before the read began
     offsets: dict[Path, int] = field(default_factory=dict)
     exhausted: list[Path] = field(default_factory=list)
@@ -39,7 +40,7 @@ class SpoolReader:
                 break
             with path.open("rb") as file:
                 # Asked before reading: a writer could add a line between a read and a later check.
-                finished = _is_finished(file)
+                finished = is_abandoned(file)
                 start = file.seek(self._offsets.get(path, 0))
                 data = file.read(room)
                 data += file.readline()
@@ -59,22 +60,20 @@ class SpoolReader:
         """Call once the batch is stored for good."""
         self._offsets.update(batch.offsets)
         for path in batch.exhausted:
-            path.unlink()
+            path.unlink(missing_ok=True)
             del self._offsets[path]
 
     def unread_bytes(self) -> int:
-        total = 0
-        for path in self._directory.glob("*.jsonl"):
-            try:
-                total += path.stat().st_size - self._offsets.get(path, 0)
-            except FileNotFoundError:
-                continue
-        return total
+        sizes = segment_sizes(self._directory)
+        return sum(size - self._offsets.get(path, 0) for path, size in sizes.items())
+
+    def has_segments(self) -> bool:
+        return bool(segment_sizes(self._directory))
 
 
-def _is_finished(file: BinaryIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def segment_sizes(directory: Path) -> dict[Path, int]:
+    sizes = {}
+    for path in directory.glob("*.jsonl"):
+        with suppress(FileNotFoundError):
+            sizes[path] = path.stat().st_size
+    return sizes

@@ -24,6 +24,10 @@ def _check_variable(name: str) -> str:
 class SpoolSettings(Section):
     max_mb: int = Field(default=2048, ge=1, le=10**8)
 
+    @property
+    def max_bytes(self) -> int:
+        return self.max_mb * 2**20
+
 
 class _Connection(Section):
     model_config = ConfigDict(hide_input_in_errors=True)

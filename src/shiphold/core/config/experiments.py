@@ -48,6 +48,7 @@ class Experiment(Section):
     target: dict[Name, Annotated[Names, Field(min_length=1)]] = {}  # `tenant`, or an attribute
     force: dict[str, Name] = {}  # the arm for a user, or for a tenant if that is the unit
     fallback: bool = False
+    waive: tuple[Literal["lost_events", "reporting_differs"], ...] = ()  # shown, not holding
     goal: Goal
     guardrails: dict[Name, Annotated[Guardrail, shorthand("margin")]] = {}
     metrics: tuple[Name, ...] | None = None  # shown but not deciding; a default set unless stated

@@ -1,7 +1,7 @@
 """The whole config, and the checks that look across its sections."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
@@ -13,7 +13,7 @@ from shiphold.core.config.models import Model, Route, Variant
 from shiphold.core.config.serving import overlaps, unfit
 from shiphold.core.config.shadows import CaptureSettings, Comparison, Shadow
 from shiphold.core.config.values import KeyPath, Name, Problem, Section, shorthand
-from shiphold.core.errors import suggest
+from shiphold.core.errors import MissingKeyError, suggest
 from shiphold.core.metrics import BUILT_IN, TOTALS, Better, Metric, Term
 
 
@@ -58,6 +58,14 @@ class Config(Section):
     def key_variables(self) -> dict[str, str]:
         """The environment variable that holds each model's key, for those that have one."""
         return {name: model.api_key_env for name, model in self.models.items() if model.api_key_env}
+
+    def require_keys(self, is_set: Callable[[str], bool]) -> None:
+        for model, variable in self.key_variables().items():
+            if not is_set(variable):
+                raise MissingKeyError(
+                    f"models.{model}.api_key_env: {variable} is not set where the router runs. "
+                    "Export it there and start it again."
+                )
 
     def metric(self, name: str) -> Metric:
         if name in BUILT_IN:

@@ -1,4 +1,5 @@
 import json
+import shutil
 import time
 
 import msgspec
@@ -9,7 +10,7 @@ from shiphold.core.errors import InputError
 from shiphold.core.events import Capture, ShadowPair
 from shiphold.storage.schema import TABLES, migrate
 from tests.analysis.world import opened
-from tests.serving import eventually
+from tests.serving import eventually, shiphold
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def world(tmp_path):
 
 def stored(world, table, column="user_id"):
     world.flush()
-    assert world.analysis.collector.catch_up(60)
+    assert world.analysis.settle(60)
     return sorted(
         row[0] for row in world.analysis.database.rows(f"SELECT {column} FROM {table} FINAL")
     )
@@ -71,9 +72,46 @@ def test_an_unreadable_line_is_set_aside_and_its_neighbours_are_kept(world):
         segment.write(b'\xff not json\n{"kind":"outcome"}\n')
     world.request("d", "small")
     assert stored(world, "interactions") == ["a", "c", "d"]
-    rejected = [json.loads(line) for line in world.data.rejected.read_text().splitlines()]
-    assert len(rejected) == world.analysis.collector.rejected == 3
-    assert "missing required field" in rejected[1]["reason"]
+    reasons = {each.record[:18]: each.reason for each in world.analysis.dead_letters(10).letters}
+    assert len(reasons) == 3
+    assert "missing required field" in reasons['{"kind":"outcome"}']
+
+
+def test_dead_letters_can_be_listed_corrected_replayed_and_discarded(tmp_path):
+    def run(*arguments):
+        return shiphold("dead-letters", *arguments, "--data", tmp_path)
+
+    with opened(tmp_path, Clock()) as world:
+        world.configure()
+        world.request("a", "small", input_tokens=-1)
+        world.flush()
+        (world.data.spool / "junk.jsonl").write_bytes(b"junk\x1b[2J\njunk\x1b[2J\n")
+        assert "lost_events" in world.analysis.readout("test").reasons[0].code
+    assert "junk [2J" in run("list").stdout
+    assert run("replay").returncode == 1
+    assert run("discard", "no-such-id").returncode == run("discard").returncode == 2
+    listed = run("list", "--format", "json").stdout
+    assert json.loads(listed)["total"] == 2
+    (tmp_path / "fixed.json").write_text(listed.replace(":-1", ":1"), encoding="utf-8-sig")
+    assert run("replay", "--fixed", tmp_path / "fixed.json").stdout.startswith("Stored 1 dead")
+    assert run("discard", "--all").stdout == "Discarded 1 dead letter.\n"
+    with opened(tmp_path, Clock()) as world:
+        readout = world.analysis.readout("test")
+        assert readout.arms["small"].users == 1
+        assert "lost_events" not in [reason.code for reason in readout.reasons]
+
+
+def test_a_ledger_is_not_used_with_another_database(tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / name).mkdir()
+        with opened(tmp_path / name):
+            pass
+    shutil.copy(tmp_path / "a/ledger.sqlite", tmp_path / "b")
+    with pytest.raises(InputError, match="another database"), opened(tmp_path / "b"):
+        pass
+    shutil.rmtree(tmp_path / "a/clickhouse")
+    with pytest.raises(InputError, match="not its events"), opened(tmp_path / "a"):
+        pass
 
 
 def test_clickhouse_deletes_captures_that_have_expired(world):
@@ -103,7 +141,9 @@ def test_a_forgotten_user_is_gone_and_a_replay_does_not_bring_them_back(tmp_path
             world.pending += [capture(user), pair]
         events = list(world.pending)
         world.flush()
+        (world.data.spool / "bad.jsonl").write_text('{"user_id": 42,\n{"user_id": "420", 42\n')
         erased = world.analysis.forget(42)
+        assert erased.pop("dead_letters") == world.analysis.dead_letters(10).total == 1
         assert erased == {"captures": 1, "shadow_pairs": 1, "outcomes": 2, "interactions": 1}
     with opened(tmp_path, Clock()) as world:
         world.pending = events

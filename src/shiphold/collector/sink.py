@@ -1,0 +1,51 @@
+"""Puts lines of JSON in their tables, and says which would not go."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from shiphold.core.events import Event
+from shiphold.core.json_text import UNREADABLE
+from shiphold.storage.database import Database, RowError
+from shiphold.storage.erasure import Erasures
+from shiphold.storage.schema import TABLES
+
+Refused = tuple[bytes, str]  # a line, and why
+
+_decode = msgspec.json.Decoder(Event).decode
+
+
+class Sink:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._erasures = Erasures(database)
+
+    def store(self, lines: Sequence[bytes]) -> list[Refused]:
+        if not lines:
+            return []
+        self._erasures.refresh()
+        is_erased = self._erasures.covers
+        by_table, refused = defaultdict(list), []
+        for line in lines:
+            try:
+                event = _decode(line)
+            except UNREADABLE as error:
+                refused.append((line, str(error)))
+                continue
+            if not is_erased(event):
+                by_table[TABLES[type(event)]].append(line)
+        for table, rows in by_table.items():
+            refused += self._insert(table, rows)
+        return refused
+
+    def _insert(self, table: str, rows: list[bytes]) -> Iterator[Refused]:
+        try:
+            self._database.insert_json_lines(table, b"\n".join(rows))
+        except RowError as error:
+            # One bad row fails its whole batch, so halve until it stands alone.
+            if len(rows) == 1:
+                yield rows[0], str(error)
+            else:
+                yield from self._insert(table, rows[: len(rows) // 2])
+                yield from self._insert(table, rows[len(rows) // 2 :])
