@@ -1,12 +1,15 @@
 import csv
 import json
+import threading
 from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import msgspec
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from shiphold.analysis.copy_orders import SETTLED
 from shiphold.core.clock import DAY, Clock
 from shiphold.core.errors import InputError
 from shiphold.core.events import Capture
@@ -196,3 +199,22 @@ def test_a_running_service_hands_out_exports_and_backups(tmp_path, monkeypatch):
     run("export", "events", "outcomes", tmp_path / "new.parquet", "--data", tmp_path / "new")
     (row,) = read_parquet(tmp_path / "new.parquet")
     assert (row["user_id"], [row]) == ("ann", read_parquet(tmp_path / "live.parquet"))
+
+
+def test_a_download_that_ends_early_saves_nothing(tmp_path):
+    class Dying(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n[]")
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            head = f"HTTP/1.0 200 OK\r\n{SETTLED}: true\r\nContent-Length: 100\r\n\r\n"
+            self.wfile.write(f"{head}id,time\n".encode())
+
+    with HTTPServer(("127.0.0.1", 0), Dying) as admin:
+        threading.Thread(target=admin.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{admin.server_port}"
+        with pytest.raises(InputError, match="broke"):
+            run("export", "events", "outcomes", tmp_path / "e.csv", "--url", url)
+        admin.shutdown()
+    assert not list(tmp_path.iterdir())

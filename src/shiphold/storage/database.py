@@ -30,6 +30,13 @@ _OUTAGES = {
     "TIMEOUT_EXCEEDED",
     "UNEXPECTED_END_OF_FILE",
 }
+# With the defaults, memory grows to gigabytes: files are mapped, and each thread fills a block.
+_BULK_INSERT = {
+    "storage_file_read_method": "pread",
+    "max_insert_threads": 1,
+    "min_insert_block_size_bytes": 2**25,
+    "max_partitions_per_insert_block": 0,  # captures have one for each day
+}
 
 
 class StorageError(Exception):
@@ -85,9 +92,7 @@ class Database:
         with self._client() as client:
             # A generator, because the client sends bytes again if a connection breaks.
             body = (chunk for chunk in chunks)
-            client.raw_insert(
-                table, columns, body, {"max_partitions_per_insert_block": 0}, "Native"
-            )
+            client.raw_insert(table, columns, body, _BULK_INSERT, "Native")
 
     def save(self, sql: str, parameters: Parameters | None, form: str, path: Path) -> None:
         """Writes a result to a new file in a ClickHouse format, without holding it in memory."""
@@ -102,7 +107,8 @@ class Database:
             # By descriptor, since ClickHouse takes some characters of a path for wildcards.
             ((rows,),) = self.rows(
                 f"SELECT count() FROM file('/dev/fd/{file.fileno()}', Native) SETTINGS "
-                "use_cache_for_count_from_files = 0, schema_inference_use_cache_for_file = 0"
+                "use_cache_for_count_from_files = 0, schema_inference_use_cache_for_file = 0, "
+                "storage_file_read_method = 'pread'"
             )
         return int(rows)
 
