@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from functools import lru_cache
+from time import monotonic
 from urllib.request import getproxies_environment, proxy_bypass
 
 import aiohttp
@@ -41,6 +42,11 @@ def _fault(error: Exception) -> UpstreamError:
 
 
 class Reply:
+    # aiohttp's `sock_read` can fire while a slow app is what holds the stream up, and a timer for
+    # each event is a large part of relaying it. So one timer looks in on whichever read is waiting.
+    _deadline: float | None = None
+    _timer: asyncio.TimerHandle | None = None
+
     def __init__(self, response: aiohttp.ClientResponse, silence: float) -> None:
         self._silence = silence
         self._response = response
@@ -56,14 +62,28 @@ class Reply:
         try:
             if (chunk := content.read_nowait()) or content.at_eof():
                 return chunk
-            # aiohttp's `sock_read` can fire while a slow app is what holds the stream up.
-            async with asyncio.timeout(self._silence):
-                return await content.readany()
+            self._deadline = monotonic() + self._silence
+            if self._timer is None:
+                self._watch()
+            return await content.readany()
         except _FAULTS as error:
             raise _fault(error) from None
+        finally:
+            self._deadline = None
+
+    def _watch(self) -> None:
+        self._timer = None
+        if self._deadline is None:
+            return
+        if (left := self._deadline - monotonic()) > 0:
+            self._timer = asyncio.get_running_loop().call_later(left, self._watch)
+        else:
+            self._response.content.set_exception(TimeoutError())
 
     def close(self) -> None:
         """Hangs up, unless the reply was read to its end."""
+        if self._timer:
+            self._timer.cancel()
         self._response.release()
 
 
