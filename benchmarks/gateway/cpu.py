@@ -9,10 +9,16 @@ import time
 from pathlib import Path
 
 from benchmarks.gateway import peers
-from benchmarks.gateway.stage import CHAT, Stage, cpu_seconds, memory_mb, print_table
+from benchmarks.gateway.stage import (
+    CATCH_UP_SECONDS,
+    CHAT,
+    Stage,
+    cpu_seconds,
+    memory_mb,
+    print_table,
+)
 
 CONNECTIONS = 64
-CATCH_UP_SECONDS = 3  # so that work put off until after a reply is counted too
 PAUSES_MS = (0, 3)
 HEADER = (
     *("gateway", "CPU us", "router alone", "added p50 ms", "with pauses"),

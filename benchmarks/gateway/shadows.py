@@ -4,41 +4,44 @@ python -m benchmarks.gateway.shadows
 """
 
 import argparse
+import time
+from collections import defaultdict
+from itertools import product
 from statistics import median
 
-from benchmarks.gateway.stage import CHAT, Stage, memory_mb, print_table
+from benchmarks.gateway.stage import CATCH_UP_SECONDS, CHAT, Stage, memory_mb, print_table
 
 CONNECTIONS = 16
 ROUNDS = 5
+SHADOWS = ("healthy", "hanging", "failing", "slow")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=4, help=f"for each of {ROUNDS} rounds")
     options = parser.parse_args()
-    rows, healthy = [], None
+    loads, memory, rows = defaultdict(list), defaultdict(list), []
     with Stage() as stage:
-        for shadow in ("healthy", "hanging", "failing", "slow"):
-            loads, memory = [], []
-            with stage.shiphold(shadow=shadow) as server:
-                for _ in range(ROUNDS):
-                    loads.append(
-                        stage.load(server.url + CHAT, "support", CONNECTIONS, options.seconds)
-                    )
-                    memory.append(memory_mb(server.workers()))
-            p99 = median(load.p99_ms for load in loads)
-            healthy = healthy or p99
-            rows.append(
-                [
-                    shadow,
-                    f"{sum(load.requests for load in loads):,}",
-                    sum(load.failures for load in loads),
-                    f"{median(load.p50_ms for load in loads):.2f}",
-                    f"{p99:.2f}",
-                    f"{p99 - healthy:+.2f}",
-                    " ".join(f"{each:.0f}" for each in memory),
-                ]
-            )
+        servers = {shadow: stage.enter_context(stage.shiphold(shadow=shadow)) for shadow in SHADOWS}
+        # Taking turns, so that a change in the machine's speed falls on all of them alike.
+        for _, (shadow, server) in product(range(ROUNDS), servers.items()):
+            url = server.url + CHAT
+            loads[shadow].append(stage.load(url, "support", CONNECTIONS, options.seconds))
+            memory[shadow].append(memory_mb(server.workers()))
+            time.sleep(CATCH_UP_SECONDS)
+    p99 = {shadow: median(load.p99_ms for load in loads[shadow]) for shadow in SHADOWS}
+    for shadow, rounds in loads.items():
+        rows.append(
+            [
+                shadow,
+                f"{sum(load.requests for load in rounds):,}",
+                sum(load.failures for load in rounds),
+                f"{median(load.p50_ms for load in rounds):.2f}",
+                f"{p99[shadow]:.2f}",
+                f"{p99[shadow] - p99['healthy']:+.2f}",
+                " ".join(f"{each:.0f}" for each in memory[shadow]),
+            ]
+        )
     header = ["shadow", "requests", "failures", "p50 ms", "p99 ms", "against healthy"]
     title = f"{CONNECTIONS} connections; latencies are the median of {ROUNDS} rounds"
     print_table(title, [*header, "worker RSS MB after each round"], rows)

@@ -33,6 +33,7 @@ REPLY = {
 }
 PIECE = {"choices": [{"index": 0, "delta": {"content": "word "}, "finish_reason": None}]}
 STREAM_SECONDS = 20
+CATCH_UP_SECONDS = 3  # for the work that a gateway puts off until after its replies
 KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM must check a key, so shiphold checks one too
 
 _NGINX = """
