@@ -32,7 +32,10 @@ class _Sockets(KafkaConnectionManager):  # type: ignore[misc]
 
     async def _connect(self, node: Any, conn: Any, **options: Any) -> None:
         await super()._connect(node, conn, **options)
-        self.failure = conn.init_future.exception
+        latest = conn.init_future.exception
+        # The last attempt is cut short by the deadline, and says less than the one before.
+        if not (self.failure and isinstance(latest, KafkaTimeoutError)):
+            self.failure = latest
 
 
 class Connection:
@@ -103,13 +106,18 @@ class Connection:
     def _explain(self, error: Exception) -> str:
         settings = self._settings
         where = f"Kafka at {', '.join(settings.brokers)}"
-        if isinstance(error, AuthorizationError):
+        # The producer passes one kind of refusal on as text only.
+        if isinstance(error, AuthorizationError) or "AuthorizationFailed" in str(error):
             return (
-                f"{where} denies access to topic {settings.topic} or group {settings.group} "
-                f"({type(error).__name__}). Grant the ACLs that docs/kafka.md lists."
+                f"{where} denies access to topic {settings.topic} or group {settings.group}. "
+                "Grant the ACLs that docs/kafka.md lists."
             )
         if failure := self._network and self._network._manager.failure:
-            return f"Cannot connect to {where}: {str(failure)[:300]}"
+            cause = str(failure)[:300]
+            # The library drops a reply that arrives with the hang-up, as a refused login's does.
+            if "socket disconnected" in cause:
+                cause = "it hung up. Authentication may have failed: check the login and `tls`."
+            return f"Cannot connect to {where}: {cause}"
         if isinstance(error, KafkaTimeoutError):
             return f"{where} did not answer within {settings.timeout:g} s."
         return f"{where} failed: {str(error)[:300]}"

@@ -110,6 +110,9 @@ class KafkaSource:
             if is_new:
                 self._member = _Member(consumer)
                 consumer.subscribe([self._settings.topic], listener=self._member)
+                # Loads the topic's partitions. Joining before that would share out none of them,
+                # and an empty share looks like the end.
+                self._start(consumer, TopicPartition(self._settings.topic, 0))
             elif self._pending is not None:
                 self._rewind(consumer)
             self._pending = None
@@ -118,7 +121,7 @@ class KafkaSource:
                 if batch := self._fill(consumer):
                     self._pending = batch
                     return batch
-            # `poll` is as quiet with no broker as in a slow rebalance. This raises if there is none.
+            # `poll` is as quiet with no broker as in a slow rebalance. This tells them apart.
             self._topic.ensure()
         return Batch()
 

@@ -83,7 +83,7 @@ class Shipper:
     def _send(self, lines: list[bytes], refused: list[bytes]) -> list[bytes]:
         """Adds to `refused` what is too large, and returns what must be sent again."""
         if not self._connection.is_open:
-            self._topic.ensure()
+            self._topic.ensure(for_writing=True)
         sent: list[tuple[bytes, Any]] = []
         with self._connection.use() as producer:
             for line in lines:

@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import Any
 
 from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource
 
 from shiphold.core.config.cluster import KafkaSettings
 from shiphold.stream.kafka.connection import Connection
@@ -31,11 +32,23 @@ class Topic:
         self._settings = settings
         self._connection = Connection(KafkaAdminClient, settings, environ)
 
-    def ensure(self) -> None:
+    def ensure(self, *, for_writing: bool = False) -> None:
         with closing(self._connection), self._connection.use() as admin:
             if not partition_numbers(admin, self._settings.topic):
                 self._create(admin)
                 admin.wait_for_topics([self._settings.topic], self._connection.timeout_ms)
+            elif for_writing:
+                self._refuse_compaction(admin)
+
+    def _refuse_compaction(self, admin: Any) -> None:
+        name = self._settings.topic
+        # Empty, and no error, for a user who may not read the topic's settings.
+        found = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")
+        if "compact" in found["topic"][name].get("cleanup.policy", {}).get("value", ""):
+            raise StreamError(
+                f"The Kafka topic {name} is compacted, which would keep only each user's last "
+                "event. Set its cleanup.policy to delete."
+            )
 
     def _create(self, admin: Any) -> None:
         settings = self._settings
