@@ -1,0 +1,17 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yml]
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: [alertmanager:9093]
+
+scrape_configs:
+  - job_name: shiphold
+    authorization:
+      credentials_file: /run/secrets/admin_key
+    static_configs:
+      - targets: [analysis:8401]
