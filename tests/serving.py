@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -93,6 +94,16 @@ class Service:
             return len(heard) >= workers and all(r["version"] == status["version"] for r in heard)
 
         eventually(have_caught_up)
+
+
+def wait_until_stored(service, seconds=60):
+    now = datetime.now(UTC)
+
+    def is_stored():
+        through = service.status()["pipeline"]["stored_through"]
+        return through and datetime.fromisoformat(through) >= now
+
+    eventually(is_stored, seconds)
 
 
 def _prepare(folder, config):

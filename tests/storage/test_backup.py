@@ -2,6 +2,7 @@ import json
 import shutil
 import sqlite3
 import stat
+import threading
 import zipfile
 from contextlib import closing
 
@@ -12,6 +13,8 @@ from hypothesis import strategies as st
 
 from shiphold.analysis import restore as restoring
 from shiphold.analysis.backup import write_backup
+from shiphold.analysis.copies import make_copy
+from shiphold.analysis.copy_orders import Backup
 from shiphold.analysis.ledger import Ledger
 from shiphold.analysis.live import Reading
 from shiphold.analysis.pairing import pair
@@ -113,25 +116,26 @@ def test_a_backup_is_private_takes_the_spool_and_replaces_nothing_unasked(origin
         assert archive.manifest.tables["interactions"].rows == 101
 
 
-def test_a_user_erased_during_a_backup_is_not_in_it(tmp_path, monkeypatch):
+def test_a_backup_never_holds_half_of_an_erased_user(tmp_path, monkeypatch):
     with opened(tmp_path) as world:
-        for user in ("leaving", "staying"):
-            world.outcome(user, "rating", 1)
+        world.request("leaving", "small")
+        world.outcome("leaving", "rating", 1)
         world.flush()
-        world.analysis.settle()
-        dump, pending = Table.dump, ["leaving"]
+        dump, erasing = Table.dump, threading.Thread(target=world.analysis.forget, args=["leaving"])
 
         def dump_and_erase(table, *arguments):
             rows = dump(table, *arguments)
-            if table.name == "outcomes" and pending:
-                world.analysis.forget(pending.pop())
+            if table.name == "outcomes":
+                erasing.start()
+                erasing.join(0.5)
             return rows
 
         monkeypatch.setattr(Table, "dump", dump_and_erase)
-        write_backup(world.data, world.analysis.database, START, tmp_path / "b.zip")
-    with zipfile.ZipFile(tmp_path / "b.zip") as backup:
-        stored = backup.read("tables/outcomes.native")
-    assert (b"leaving" in stored, b"staying" in stored) == (False, True)
+        with make_copy(world.analysis, Backup(), tmp_path).file as file:
+            stored = zipfile.ZipFile(file).read("tables/interactions.native")
+        erasing.join()
+        assert b"leaving" in stored
+        assert contents(world.analysis.database)["interactions"] == []
 
 
 def test_an_embedded_store_moves_to_a_server_and_back(original, server, tmp_path):

@@ -100,7 +100,8 @@ class ConfigWatcher:
         except InputError as error:
             self._refuse(error)
             if isinstance(error, MissingKeyError):
-                return  # the routers may yet be restarted with it
+                self._handled = None  # the routers may yet be restarted with it
+                return
         else:
             if self.error or self._ledger.state.version != version:
                 log.info("Applied %s.", self.path)

@@ -13,20 +13,11 @@ from shiphold.storage.archive import FORMAT, ArchiveWriter, Manifest, StoredTabl
 from shiphold.storage.database import Database
 from shiphold.storage.tables import list_tables
 
-_ATTEMPTS = 3
-
 
 def write_backup(data: DataDir, database: Database, now: int, path: Path) -> None:
     """`path` must be in a private folder, which also holds each part for a while."""
-    erasures = list_tables(database)["erasures"]
-    for _ in range(_ATTEMPTS):
-        before = erasures.count()
-        with closing(ArchiveWriter(path)) as archive:
-            _copy(data, database, now, archive, path.with_name("part"))
-        # Tables are copied one by one, so the earlier ones would hold a user erased meanwhile.
-        if erasures.count() == before:
-            return
-    raise InputError("Users kept being erased during the backup. Run it when `forget` is done.")
+    with closing(ArchiveWriter(path)) as archive:
+        _copy(data, database, now, archive, path.with_name("part"))
 
 
 def _copy(data: DataDir, database: Database, now: int, archive: ArchiveWriter, part: Path) -> None:

@@ -23,8 +23,7 @@ class Copy:
 
 
 def data_of(analysis: Analysis) -> DataDir:
-    (_, _, ledger), *_ = analysis.ledger._connection.execute("PRAGMA database_list")
-    return DataDir(Path(ledger).parent)
+    return DataDir(analysis.ledger.path.parent)
 
 
 def make_copy(analysis: Analysis, order: Order, workplace: Path) -> Copy:
@@ -35,7 +34,10 @@ def make_copy(analysis: Analysis, order: Order, workplace: Path) -> Copy:
             path = Path(folder, "copy")
             match order:
                 case Backup():
-                    write_backup(data_of(analysis), analysis.database, analysis.clock.now(), path)
+                    data, now = data_of(analysis), analysis.clock.now()
+                    # Tables are copied one by one, so the copy could hold half of an erased user.
+                    with analysis.erasing:
+                        write_backup(data, analysis.database, now, path)
                 case Events():
                     _write_events(analysis, order, path)
                 case Users():

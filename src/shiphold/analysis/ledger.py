@@ -11,7 +11,7 @@ import msgspec
 from shiphold.analysis.entries import Entry, EventsLost
 from shiphold.analysis.state import State
 from shiphold.core.clock import Clock
-from shiphold.core.data_dir import DataDir
+from shiphold.core.data_dir import UNFINISHED, DataDir
 from shiphold.core.errors import InputError
 from shiphold.core.routing import Loss
 
@@ -32,6 +32,7 @@ _MIGRATIONS = (
 class Ledger:
     def __init__(self, path: Path, clock: Clock) -> None:
         self.state = State()
+        self.path = path
         self._clock = clock
         self._last_time = 0
         self._lock = threading.Lock()
@@ -46,6 +47,9 @@ class Ledger:
                 f"A newer shiphold wrote {path}, or it is damaged ({error}). Upgrade to open it."
             ) from None
         except sqlite3.Error as error:
+            with suppress(OSError), path.open("rb") as file:
+                if file.read(len(UNFINISHED)) == UNFINISHED:
+                    raise InputError(f"{path.parent}: {UNFINISHED.decode().strip()}") from None
             raise InputError(f"Cannot open the ledger {path}: {error}.") from None
 
     def __enter__(self) -> "Ledger":

@@ -9,7 +9,6 @@ import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,17 +17,15 @@ import msgspec
 from shiphold.analysis.ledger import Ledger
 from shiphold.core.clock import Clock
 from shiphold.core.config.cluster import ClickHouseSettings
-from shiphold.core.data_dir import DataDir
+from shiphold.core.data_dir import UNFINISHED, DataDir
 from shiphold.core.data_lock import hold
 from shiphold.core.errors import InputError
 from shiphold.storage.archive import Archive, Manifest
 from shiphold.storage.database import Database, StorageError
 from shiphold.storage.drafts import DRAFT_SUFFIX, draft_of
-from shiphold.storage.schema import migrate
+from shiphold.storage.schema import known_migrations, migrate
 from shiphold.storage.server import UNFINISHED_RESTORE
 from shiphold.storage.tables import list_tables
-
-UNFINISHED = b"A restore into this directory did not finish. Run `shiphold restore` again.\n"
 
 _BOOKKEEPING = ("migrations", "store")  # all that a database has rows in before its first event
 
@@ -62,8 +59,7 @@ def restore(
 
 def _check_versions(archive: Archive, ledger: str) -> None:
     manifest = archive.manifest
-    known = {file.name for file in (files("shiphold.storage") / "migrations").iterdir()}
-    if unknown := sorted(set(manifest.migrations) - known):
+    if unknown := sorted(set(manifest.migrations) - known_migrations()):
         raise InputError(
             f"A newer shiphold wrote {archive.path} (migration {unknown[0]}). "
             "Upgrade to restore it."

@@ -53,6 +53,7 @@ class Analysis:
         self.database = database
         self.feed = feed
         self.routers = routers
+        self.erasing = threading.Lock()
         self._edits = 0
         self.clock = clock
         self._cache: dict[str, _Cached] = {}
@@ -113,7 +114,7 @@ class Analysis:
         # The second round catches a batch that a collector checked just before the first.
         for _ in range(2):
             self.settle()
-            with self._editing():
+            with self.erasing, self._editing():
                 erased.update(Erasures(self.database).erase(user_id, self.clock.now()))
         return dict(erased)
 

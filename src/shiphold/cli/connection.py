@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
@@ -45,16 +45,9 @@ class Admin:
 
     def call(self, answer: type[T], *path: str, query: str = "", body: object = None) -> T:
         """GET, or POST if there is a body."""
-        address = "/".join([self.url, "api", *(quote(part, safe="") for part in path)]) + query
         try:
-            request = Request(address, None if body is None else msgspec.json.encode(body))
-            request.add_header("Content-Type", "application/json")
-            if key := os.environ.get(ADMIN_KEY):
-                request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
-            with build_opener(ProxyHandler({})).open(request, timeout=TIMEOUT) as response:
+            with self.open(*path, query=query, body=body) as response:
                 return msgspec.json.decode(response.read(), type=answer)
-        except HTTPError as error:
-            raise self._refusal(error) from None
         except msgspec.DecodeError:
             raise InputError(f"{self.url} is not a shiphold admin port. Check --url.") from None
         except (OSError, HTTPException, ValueError) as error:
@@ -62,6 +55,19 @@ class Admin:
                 f"Nothing answers at {self.url} ({getattr(error, 'reason', error)}). Start "
                 "`shiphold serve`, or name its admin port with --url."
             ) from None
+
+    def open(
+        self, *path: str, query: str = "", body: object = None, timeout: float | None = TIMEOUT
+    ) -> HTTPResponse:
+        address = "/".join([self.url, "api", *(quote(part, safe="") for part in path)]) + query
+        request = Request(address, None if body is None else msgspec.json.encode(body))
+        request.add_header("Content-Type", "application/json")
+        if key := os.environ.get(ADMIN_KEY):
+            request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
+        try:
+            return cast(HTTPResponse, build_opener(ProxyHandler({})).open(request, timeout=timeout))
+        except HTTPError as error:
+            raise self._refusal(error) from None
 
     def _refusal(self, error: HTTPError) -> InputError:
         if error.code == 401:

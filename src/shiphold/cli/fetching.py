@@ -1,19 +1,13 @@
 """Gets a backup or an export from an installation, and saves it."""
 
-import os
 import shutil
 from http.client import HTTPException
 from pathlib import Path
 from typing import BinaryIO
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
-
-import msgspec
 
 from shiphold.analysis.copy_orders import SETTLED, Order
 from shiphold.cli.connection import Admin, running_or_stored
 from shiphold.cli.output import say
-from shiphold.core.access import ADMIN_KEY
 from shiphold.core.errors import InputError
 from shiphold.storage.drafts import draft_of
 
@@ -50,15 +44,9 @@ def _check_target(path: Path, force: bool) -> None:
 def _download(admin: Admin, order: Order, file: BinaryIO) -> bool:
     # This has a time limit and explains a wrong address. Making a large file can take any time.
     admin.call(list[str], "copies")
-    request = Request(f"{admin.url}/api/copies", msgspec.json.encode(order))
-    request.add_header("Content-Type", "application/json")
-    if key := os.environ.get(ADMIN_KEY):
-        request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
     broken = InputError(f"The connection to {admin.url} broke, so nothing was saved. Try again.")
     try:
-        response = build_opener(ProxyHandler({})).open(request)
-    except HTTPError as error:
-        raise admin._refusal(error) from None
+        response = admin.open("copies", body=order, timeout=None)
     except (OSError, HTTPException):
         raise broken from None
     with response:

@@ -7,11 +7,11 @@ from typing import Any
 
 from shiphold.collector.sink import Sink
 from shiphold.core.clock import Clock
-from shiphold.core.events import SCHEMA
 from shiphold.storage import dead_letters
 from shiphold.storage.database import Database
 from shiphold.storage.dead_letters import DeadLetter
 from shiphold.storage.expiry import note_expired
+from shiphold.stream.records import SCHEMA
 from shiphold.stream.source import Delivery, Source
 
 log = logging.getLogger(__name__)

@@ -4,6 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+# Stands in the ledger's place until a restore is whole.
+UNFINISHED = b"A restore into this directory did not finish. Run `shiphold restore` again.\n"
+
 
 @dataclass(frozen=True)
 class DataDir:

@@ -8,8 +8,6 @@ from typing import Literal
 
 import msgspec
 
-SCHEMA = "1"  # of an event as a Kafka record
-
 Status = Literal[
     "ok",
     "error",  # the provider refused or failed, also inside a 200 stream

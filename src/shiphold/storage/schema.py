@@ -45,8 +45,12 @@ def name_store(database: Database, name: str) -> str:
     return name
 
 
+def known_migrations() -> set[str]:
+    return {file.name for file in _MIGRATIONS.iterdir()}
+
+
 def _pending(database: Database) -> list[str]:
-    known = {file.name for file in _MIGRATIONS.iterdir()}
+    known = known_migrations()
     applied = {name for (name,) in database.rows("SELECT name FROM migrations")}
     if unknown := sorted(applied - known):
         raise InputError(

@@ -1,0 +1,1 @@
+"""Benchmarks of the way from the spool to ClickHouse, on Linux."""
