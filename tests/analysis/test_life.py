@@ -22,16 +22,20 @@ def test_it_cannot_ship_before_min_days_however_clear_the_data(world, rng):
     assert world.readout().decision == "ship"
 
 
-def test_the_look_waits_for_the_planned_users(world, rng):
+def test_looks_go_on_daily_until_one_gives_ship(world, rng):
     world.configure(users_per_arm=1000)
     for _ in range(7):
-        world.populate(rng, 120)
+        world.populate(rng, 60)
         world.wait(1.005)
-    assert world.codes() == ["too_few_users"]
-    assert world.readout().progress.days_to_go == pytest.approx(2, abs=0.1)
-    world.populate(rng, 200)
+    progress = world.readout().progress
+    assert (world.readout().decision, progress.looks) == ("hold", 1)
+    assert progress.days_to_next_look == pytest.approx(1, abs=0.1)
+    assert progress.days_to_go == pytest.approx(10, abs=0.1)  # 1,000 users at 60 a day
+    world.populate(rng, 600)
     world.wait(1)
-    assert (world.readout().decision, world.readout().progress.days) == ("ship", 8)
+    readout = world.readout()
+    assert (readout.decision, readout.progress.days, readout.look) == ("ship", 8, 2)
+    assert world.analysis.readout("test", look=1).decision == "hold"
 
 
 def test_the_look_is_not_spent_before_a_guardrail_has_any_data(world, rng):
@@ -40,6 +44,7 @@ def test_the_look_is_not_spent_before_a_guardrail_has_any_data(world, rng):
     ratings, world.pending = world.pending[1::2], world.pending[::2]
     world.wait(7.1)
     assert world.life.look is None
+    assert not world.life.looks
     world.pending = ratings
     world.wait(1)
     assert world.readout().decision == "ship"
@@ -64,12 +69,12 @@ def test_a_look_is_frozen_and_survives_a_restart(tmp_path, rng):
         world.populate(rng, 1000)
         world.wait(7.1)
         frozen = world.readout()
-        world.populate(rng, 1000, rating=-3)
+        world.populate(rng, 1000, cost=1)
         world.wait(5)
         assert world.readout() == frozen
     with opened(tmp_path, world.clock) as world:
-        assert world.analysis.readout("test", look=1) == frozen
-        assert world.live.open_arms == ("small",)
+        assert world.analysis.readout("test", look=1).results == frozen.results
+        assert world.live.open_arms == ("control", "small")
 
 
 def test_a_look_missed_while_down_sees_only_data_up_to_max_days(world, rng):
@@ -96,7 +101,7 @@ def test_earlier_traffic_sizes_it_before_it_starts(world, rng):
     world.configure(CONFIG.replace("rating: 0.2", "rating: 0.05"))
     world.wait(0)
     progress = world.readout().progress
-    # The rating's margin limits: 2 (z_0.95 + z_0.8)^2 / 0.05^2 at an SD of 1.
+    # The rating's margin limits: 2 (z_0.95 + z_0.8)^2 / 0.05^2 at an SD of 1, for one look.
     assert progress.users_per_arm == pytest.approx(4946, rel=0.1)
     assert progress.sized_from == "earlier_traffic"
 

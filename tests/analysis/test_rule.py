@@ -162,7 +162,7 @@ def test_alpha_is_divided_among_arms_and_guardrails(world, rng):
         rating.value -= 1
     assert look(world) == ("ship", ["guardrail_breached"])
     assert world.readout().decisions == {"small": "ship", "tiny": "hold"}
-    assert world.live.open_arms == ("small",)
+    assert world.live.open_arms == ("control", "small")
 
     control, small = ([each.value for each in ratings[n : n + 1200]] for n in (0, 1200))
     interval = stats.ttest_ind(small, control, equal_var=False).confidence_interval

@@ -6,6 +6,8 @@ from statsmodels.stats.power import TTestIndPower
 
 from tests.serving import shiphold
 
+ONE_LOOK = ("--days", "7", "--max-days", "7")
+
 
 def plan(*flags, cwd=None):
     run = shiphold("plan", *flags, "--format", "json", cwd=cwd)
@@ -26,18 +28,19 @@ def test_init_writes_a_config_that_checks_and_never_overwrites(tmp_path):
 def test_plan_from_a_stated_baseline():
     result = plan("--baseline", "4.1", "--sd", "1.2", "--mde", "0.1", "--users-per-day", "500")
     expected = TTestIndPower().solve_power(0.1 / 1.2, alpha=0.05, power=0.8)
-    assert result["users_per_arm"] == pytest.approx(expected, abs=1)
-    assert result["days"] == pytest.approx(2 * expected / 500, abs=0.01)
+    assert result["single_look_users_per_arm"] == pytest.approx(expected, abs=1)
+    assert expected < result["users_per_arm"] < 1.1 * expected
+    assert result["expected_days"] < result["days"] == 2 * result["users_per_arm"] / 500
 
 
 def test_plan_in_reverse():
-    result = plan("--baseline", "4.1", "--sd", "1.2", "--days", "7", "--users-per-day", "500")
+    result = plan("--baseline", "4.1", "--sd", "1.2", *ONE_LOOK, "--users-per-day", "500")
     expected = 1.2 * TTestIndPower().solve_power(nobs1=1750, alpha=0.05, power=0.8)
     assert result["metrics"][0]["provable"] == pytest.approx(expected, rel=0.001)
 
 
 def test_plan_names_the_limiting_guardrail_and_the_margin_it_could_prove():
-    flags = ["--baseline", "sales=0.2", "--mde", "20%", "--users-per-day", "1000"]
+    flags = ["--baseline", "sales=0.2", "--mde", "20%", "--users-per-day", "1000", *ONE_LOOK]
     flags += ["--baseline", "rating=4", "--sd", "rating=1"]
     tight = plan(*flags, "--guardrail", "rating=0.02")
     assert (tight["limited_by"], tight["days"] > 7) == ("rating", True)

@@ -5,6 +5,7 @@ import stat
 import threading
 import zipfile
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ from shiphold.storage.archive import Archive
 from shiphold.storage.database import Database, StorageError
 from shiphold.storage.schema import migrate, name_store
 from shiphold.storage.tables import Table, list_tables
+from shiphold.storage.traffic import Traffic
 from tests.analysis.world import CONFIG, START, opened
 from tests.storage.commands import run
 from tests.storage.conftest import throw_away
@@ -38,7 +40,7 @@ def contents(database):
 
 
 def numbers(database, ledger):
-    summary = Reading(database, ledger.state.life("test"), START + DAY).summary
+    summary = Reading(partial(Traffic, database), ledger.state.life("test"), START + DAY).summary
     return {key: estimate.value for key, estimate in summary.estimates.items()}
 
 

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from shiphold.core.events import Interaction, Outcome
 from shiphold.core.metrics import BUILT_IN, Metric, Term
+from shiphold.core.scope import Lull, Scope
 from shiphold.storage.database import RowError, StorageError
 from shiphold.storage.erasure import Erasures
 from shiphold.storage.tables import list_tables
-from shiphold.storage.traffic import Lull, Scope, Traffic
+from shiphold.storage.traffic import Traffic
 
 RATING = Metric("rating", Term("rating", "mean"))
 SPEND = Metric("spend", Term("purchase", "sum"))
@@ -55,7 +56,7 @@ def test_the_readouts_sql_gives_what_was_worked_out_by_hand(database):
         insert(database, "interactions", requests)
         insert(database, "outcomes", outcomes)
     traffic = Traffic(database, Scope("r", "e", "user", 0, 100, 50, (Lull(20, 30, 0),)), ["a", "b"])
-    tally = traffic.tally([RATING, SPEND, BUILT_IN["cost_per_request"]], {})
+    tally = traffic.tally([RATING, SPEND, BUILT_IN["cost_per_request"]], {}, ())
     a, b = tally.arms["a"], tally.arms["b"]
     assert (a.users, a.requests, b.users, tally.crossed_users) == (2, 3, 1, 1)
     assert (a.moments["rating"].users, a.moments["rating"].mean) == (1, 3.5)

@@ -14,8 +14,9 @@ from shiphold.core.clock import DAY, Clock
 from shiphold.core.errors import InputError
 from shiphold.core.events import Capture
 from shiphold.core.metrics import BUILT_IN, Metric, Term
+from shiphold.core.scope import Scope
 from shiphold.storage.extracts import EventFilter, save_events, save_users
-from shiphold.storage.traffic import Scope, Traffic
+from shiphold.storage.traffic import Traffic
 from tests.analysis.world import CONFIG, START, opened
 from tests.serving import call, embedded, eventually
 from tests.storage.commands import run, run_json

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Annotated, Any, TypeVar, cast, get_args
 
 import msgspec
@@ -22,6 +23,7 @@ from shiphold.core.assignment import BUCKETS
 from shiphold.core.config import Config
 from shiphold.core.config.loading import MAX_BYTES
 from shiphold.core.errors import InputError, NotFoundError, suggest
+from shiphold.core.false_alarms import Resplit
 from shiphold.core.letters import Selection
 from shiphold.core.routing import Heartbeat, Shipment
 from shiphold.dashboards import prometheus
@@ -69,6 +71,7 @@ class AdminApi:
                 web.get("/api/experiments/{name}/readout", self._readout),
                 web.post(f"/api/experiments/{{name}}/{{action:{actions}}}", self._operate),
                 web.post("/api/baselines", self._baselines),
+                web.post("/api/aa", self._false_alarms),
                 web.post("/api/forget", self._forget),
                 web.post("/api/routers/sync", self._sync),
                 web.post("/api/routers/shipment", self._shipment),
@@ -124,7 +127,12 @@ class AdminApi:
 
     async def _readout(self, request: web.Request) -> web.Response:
         look = _whole_number(request, "look")
-        return _json(await self._query(self._analysis.readout, request.match_info["name"], look))
+        read = partial(self._analysis.readout, in_full=request.query.get("diagnostics") != "false")
+        return _json(await self._query(read, request.match_info["name"], look))
+
+    async def _false_alarms(self, request: web.Request) -> web.Response:
+        asked = msgspec.json.decode(await request.read(), type=Resplit)
+        return _json(await self._query(self._analysis.false_alarms, asked))
 
     async def _operate(self, request: web.Request) -> web.Response:
         name, action = request.match_info["name"], cast(Action, request.match_info["action"])

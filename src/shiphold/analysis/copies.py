@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 from shiphold.analysis.backup import write_backup
 from shiphold.analysis.copy_orders import Backup, Events, Order, Users
-from shiphold.analysis.live import Reading
 from shiphold.analysis.service import Analysis
 from shiphold.core.clock import from_datetime
 from shiphold.core.data_dir import DataDir
@@ -64,10 +63,7 @@ def _write_events(analysis: Analysis, order: Events, path: Path) -> None:
 
 
 def _write_users(analysis: Analysis, order: Users, path: Path) -> None:
-    life = analysis.ledger.state.life(order.experiment)
-    end = life.stopped or analysis.clock.now()
-    if life.look is not None and life.look.as_of is not None:
-        end = from_datetime(life.look.as_of)
-    traffic = Reading(analysis.database, life, end).traffic()
+    reading = analysis.last_reading(order.experiment)
+    life, traffic = reading.life, reading.traffic
     id_column = f"{life.settings.unit}_id"
     save_users(analysis.database, traffic, id_column, life.design.metrics, order.format, path)

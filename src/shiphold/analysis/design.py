@@ -8,8 +8,9 @@ from shiphold.core.readout import Role
 
 ERROR_MARGIN = Amount(0.005, relative=False)
 EFFECT_SIZE_WITHOUT_MDE = 0.2
+MOST_DAILY_LOOKS = 30
 
-_USUALLY_SHOWN = (
+USUALLY_SHOWN = (
     "cost_per_request",
     "cost_per_user",
     "tokens_per_request",
@@ -33,6 +34,8 @@ class Design:
     power: float = 0.8
     min_effect_size: float | None = None
     hypothesis: str = ""
+    min_days: float = 7
+    max_days: float = 21
     waived: tuple[str, ...] = ()  # codes of reasons that are shown and do not hold
 
     @classmethod
@@ -45,7 +48,7 @@ class Design:
             margins.setdefault("error_rate", ERROR_MARGIN)
         shown = experiment.metrics
         if shown is None:
-            shown = (*config.metrics, *_USUALLY_SHOWN)
+            shown = (*config.metrics, *USUALLY_SHOWN)
         return cls(
             name,
             {arm: settings.weight for arm, settings in experiment.arms.items()},
@@ -57,6 +60,8 @@ class Design:
             experiment.power,
             experiment.min_effect_size,
             experiment.hypothesis,
+            experiment.min_days,
+            experiment.max_days,
             experiment.waive,
         )
 
@@ -91,6 +96,10 @@ class Design:
         if metric == self.goal:
             return "goal"
         return "guardrail" if metric in self.guardrails else "secondary"
+
+    def tail(self, metric: Metric) -> float:
+        """The chance, over all looks, that a deciding metric passes when it should not."""
+        return self.interval_alpha(self.role(metric)) / 2
 
     def interval_alpha(self, role: Role) -> float:
         """Two-sided. A guardrail tests one end of its interval, so it has twice the alpha."""

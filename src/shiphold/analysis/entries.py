@@ -48,6 +48,16 @@ class Sized(_Entry, tag="size", frozen=True):
 class Looked(_Entry, tag="look", frozen=True):
     experiment: str
     readout: Readout
+    known: int  # it saw what routers had received up to this time
+    is_last: bool
+
+
+class Withdrawn(_Entry, tag="withdrawal", frozen=True):
+    """A Ship that later data took back. It ends the arm, as a rollback does."""
+
+    experiment: str
+    arm: str
+    why: str
 
 
 class EventsLost(_Entry, tag="gap", frozen=True):
@@ -63,5 +73,5 @@ class Paired(_Entry, tag="store", frozen=True):
     store: str
 
 
-ExperimentEntry = Ramped | Paused | Resumed | Stopped | RolledBack | Sized | Looked
+ExperimentEntry = Ramped | Paused | Resumed | Stopped | RolledBack | Sized | Looked | Withdrawn
 Entry = ConfigApplied | EventsLost | Paired | ExperimentEntry

@@ -1,5 +1,6 @@
 """The readout of an exported file, by the same SQL and rule as a live experiment."""
 
+import dataclasses
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from shiphold.analysis.design import Design
 from shiphold.analysis.rule import decide
 from shiphold.analysis.summary import summarise
 from shiphold.core.config import Amount
+from shiphold.core.config.metrics import capped
 from shiphold.core.errors import InputError, suggest
 from shiphold.core.metrics import Better, Metric, Term
 from shiphold.core.readout import Note, Readout
@@ -33,6 +35,8 @@ class FileQuestion:
     metrics: Sequence[str]  # the first is the goal
     guardrails: dict[str, Amount]
     lower_is_better: Sequence[str]
+    covariates: dict[str, str]  # by metric
+    caps: dict[str, Amount]
     weights: dict[str, float]  # equal if empty
     mde: Amount | None
     alpha: float
@@ -46,8 +50,12 @@ def analyze_file(question: FileQuestion) -> Readout:
     with Database() as database:
         available = column_names(database, question.path)
         metrics = {name: _metric(name, available, question.lower_is_better) for name in names}
-        sides = [side for m in metrics.values() for side in (m.numerator, m.denominator) if side]
-        columns = list(dict.fromkeys(side.name for side in sides))
+        metrics |= {name: _capped(metrics[name], cap) for name, cap in question.caps.items()}
+        earlier = {name: _metric(each, available, ()) for name, each in question.covariates.items()}
+        for name, covariate in earlier.items():
+            _check_covariate(metrics[name], covariate)
+        every = (*metrics.values(), *earlier.values())
+        columns = list(dict.fromkeys(term.name for metric in every for term in metric.terms))
         texts = [question.arm, *filter(None, [question.user])]
         with open_export(
             database, question.path, texts=texts, numbers=columns, decimal=question.decimal
@@ -62,18 +70,28 @@ def analyze_file(question: FileQuestion) -> Readout:
                 alpha=question.alpha,
                 min_effect_size=question.min_effect_size,
             )
-            rows = FileRows(database, export, list(design.weights), columns, len(texts) > 1)
-            readout = decide(design, summarise(rows, design.metrics))
+            rows = FileRows(
+                database, export, list(design.weights), columns, len(texts) > 1, earlier
+            )
+            summary = summarise(rows, design.metrics)
+    readout = decide(design, summary)
     notes = [Note("file", note) for note in export.notes]
+    notes += (
+        Note("covariate_unused", f"The covariate of {name} was not used: it explains too little.")
+        for name in earlier
+        if (design.control, metrics[name]) not in summary.adjusted
+    )
     return replace(readout, notes=[*readout.notes, *notes, *_notes(question, design, readout)])
 
 
 def _check(question: FileQuestion, names: list[str]) -> None:
     if names[0] in question.guardrails:
         raise InputError(f"{names[0]!r} is the goal (the first --metric), so it is no --guardrail.")
-    for name in question.lower_is_better:
-        if name not in names:
-            raise InputError(f"--lower-is-better: {name!r} is not a metric. {suggest(name, names)}")
+    flags = {"--lower-is-better": question.lower_is_better, "--cap": list(question.caps)}
+    for flag, given in (flags | {"--covariate": list(question.covariates)}).items():
+        for name in given:
+            if name not in names:
+                raise InputError(f"{flag}: {name!r} is not a metric. {suggest(name, names)}")
     if question.user == question.arm:
         raise InputError("--user and --arm must be different columns.")
 
@@ -91,6 +109,19 @@ def _metric(name: str, columns: Sequence[str], lower_is_better: Sequence[str]) -
             if top in columns and bottom in columns:
                 return Metric(name, Term(top, "sum"), Term(bottom, "sum"), better=better)
     return Metric(name, Term(name, "mean"), better=better)
+
+
+def _capped(metric: Metric, cap: Amount) -> Metric:
+    if metric.quantile is not None or (cap.relative and cap.size >= 1):
+        raise InputError("--cap takes a mean or ratio, and a value or a percentile below 100%.")
+    return dataclasses.replace(metric, numerator=capped(metric.numerator, cap))
+
+
+def _check_covariate(metric: Metric, covariate: Metric) -> None:
+    if metric.quantile is not None or covariate.quantile is not None:
+        raise InputError("--covariate works for means and ratios, and not for percentiles.")
+    if {term.name for term in metric.terms} & {term.name for term in covariate.terms}:
+        raise InputError(f"--covariate for {metric.name} must be a column from before the test.")
 
 
 def _weights(question: FileQuestion, found: list[str]) -> dict[str, float]:

@@ -1,75 +1,99 @@
-"""Readouts of live experiments, and the history that sizes them."""
+"""Readouts of live experiments."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from shiphold.analysis import schedule
-from shiphold.analysis.design import Design
+from shiphold.analysis.bars import Bars, Shape, set_bars
 from shiphold.analysis.missing import Missing
-from shiphold.analysis.planning import History, measured_baselines
 from shiphold.analysis.reasons import Outlook
-from shiphold.analysis.rule import conclude, decide
+from shiphold.analysis.rule import Course, conclude, decide
 from shiphold.analysis.state import Life
 from shiphold.analysis.summary import Summary, summarise
-from shiphold.core.clock import DAY, to_datetime, to_text
-from shiphold.core.config import Config
+from shiphold.core.clock import to_datetime, to_text
 from shiphold.core.readout import Note, Readout, Reason
+from shiphold.core.scope import Lull, Scope
 from shiphold.core.units import count
-from shiphold.stats.growth import Growth
-from shiphold.storage.database import Database
-from shiphold.storage.traffic import Lull, Scope, Traffic
+from shiphold.storage.traffic import Traffic
+
+# With no arms, all users are pooled.
+Store = Callable[[Scope, Sequence[str] | None], Traffic]
 
 
 @dataclass(frozen=True)
 class Reading:
-    """An experiment's data up to one moment."""
+    """An experiment's data up to one moment, as it was `known` at another."""
 
-    database: Database
+    store: Store
     life: Life
     end: int
+    known: int | None = None
+
+    @cached_property
+    def traffic(self) -> Traffic:
+        return self.store(self._scope(), list(self.life.design.weights))
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.traffic(), self.life.design.metrics)
+        return summarise(self.traffic, self.life.design.metrics)
 
     def pooled_summary(self) -> Summary:
-        return summarise(self.traffic(pooled=True), self.life.design.deciding)
+        return summarise(self.store(self._scope(), None), self.life.design.deciding)
 
-    def readout(self, *, is_look: bool, missing: Missing) -> Readout:
+    def between_looks(self, missing: Missing) -> Readout:
+        """Its intervals are as wide as the next look's are expected to be."""
+        day = schedule.next_look_day(self.life, self.life.timeline.days(self.end))
+        return self._readout(self._bars(day, None), missing, is_look=False)
+
+    def look(self, day: float, earlier: "Reading | None", missing: Missing) -> Readout:
+        """`earlier` is what the look before saw."""
+        metrics, before = self.life.design.deciding, None
+        if earlier:
+            before = earlier.traffic, earlier.summary.lines(metrics), earlier.summary.cuts
+        residuals = self.traffic.residuals(self.summary.lines(metrics), self.summary.cuts, before)
+        shape = Shape(residuals, earlier.summary if earlier else None)
+        return self._readout(self._bars(day, shape), missing, is_look=True)
+
+    def _bars(self, day: float, shape: Shape | None) -> Bars:
+        life, looks = self.life, [each.readout for each in self.life.looks]
+        share = schedule.share_of_plan(life, self.summary, day)
+        return set_bars(life.design, self.summary, looks, share, day, shape)
+
+    def _readout(self, bars: Bars, missing: Missing, *, is_look: bool) -> Readout:
         life, summary = self.life, self.summary
         days = life.timeline.days(self.end)
-        growth = _growth(summary, days)
+        growth = summary.growth(days)
         progress = schedule.progress(life, summary, growth, self.end)
         requests = sum(arm.requests for arm in summary.tally.arms.values())
         holds = [*missing.holds(requests), *_rollbacks(life)]
-        outlook = Outlook()
         if is_look:
-            progress = replace(progress, days_to_go=None)
+            progress = replace(progress, looks=progress.looks + 1, days_to_next_look=None)
         else:
             holds += schedule.duration_holds(life, summary, progress)
-            outlook = Outlook(not life.is_over, growth, life.settings.max_days - days)
+        days_left = life.settings.max_days - days
+        outlook = Outlook(not life.is_over and days_left > 1e-9, growth, days_left)
         ended = {
-            arm: summary if time >= self.end else Reading(self.database, life, time).summary
+            arm: summary if time >= self.end else Reading(self.store, life, time).summary
             for arm, time in life.rolled_back.items()
         }
-        readout = decide(life.design, summary, holds, outlook, ended)
-        anonymous = self.traffic().requests_without_user()
+        readout = decide(life.design, summary, Course(bars, outlook, holds, ended, life.settled))
+        anonymous = self.traffic.requests_without_user()
         return replace(
             readout,
-            phase="decided" if is_look else life.phase,
+            phase=life.phase,
             progress=progress,
-            look=1 if is_look else None,
+            look=progress.looks if is_look else None,
             as_of=to_datetime(self.end),
             excluded=replace(readout.excluded, requests_without_user=anonymous),
             notes=[*readout.notes, *_traffic_notes(life, anonymous), *missing.notes()],
         )
 
-    def traffic(self, pooled: bool = False) -> Traffic:
+    def _scope(self) -> Scope:
         life, timeline = self.life, self.life.timeline
-        scope = Scope(
+        return Scope(
             life.settings.route,
             life.name,
             life.settings.unit,
@@ -77,39 +101,26 @@ class Reading:
             end=self.end,
             midpoint=timeline.time_of(timeline.days(self.end) / 2),
             lulls=tuple(Lull(*lull) for lull in timeline.lulls() if lull[0] < self.end),
+            known=self.known,
+            covariates_end=life.first_traffic if life.settings.cuped else None,
         )
-        return Traffic(self.database, scope, None if pooled else list(life.design.weights))
 
 
 def after_look(life: Life, look: Readout) -> Readout:
-    """The look's numbers stand, but an arm that was since rolled back has lost its Ship."""
+    """The look's numbers stand, but an arm that has since been ended has lost its Ship."""
     since = [reason for reason in _rollbacks(life) if reason not in look.reasons]
-    return conclude(look, [*since, *look.reasons]) if since else look
-
-
-def route_history(database: Database, config: Config, name: str, end: int) -> History:
-    """The route's traffic over one `min_days` before `end`: spread depends on the time watched."""
-    settings, design = config.experiments[name], Design.of(name, config)
-
-    def traffic(start: int) -> Traffic:
-        scope = Scope(settings.route, None, settings.unit, start, end, (start + end) // 2)
-        return Traffic(database, scope, None)
-
-    start = traffic(end - round(max(settings.min_days, 1) * DAY)).first_time()
-    if start is None:
-        return History({}, None)
-    summary = summarise(traffic(start), design.deciding)
-    return History(measured_baselines(design, summary), _growth(summary, (end - start) / DAY))
-
-
-def _growth(summary: Summary, days: float) -> Growth | None:
-    arms = summary.tally.arms.values()
-    return Growth.fit(sum(arm.early_users for arm in arms), sum(arm.users for arm in arms), days)
+    if since:
+        look = conclude(look, [*since, *look.reasons], life.shipped)
+    progress = look.progress and replace(look.progress, days_to_go=None)
+    return replace(look, phase="decided", progress=progress)
 
 
 def _rollbacks(life: Life) -> Iterator[Reason]:
     for arm, time in life.rolled_back.items():
-        yield Reason("rolled_back", f"{arm} was rolled back on {to_text(time)}.", arm)
+        if why := life.withdrawn.get(arm):
+            yield Reason("withdrawn", f"{arm} lost its Ship on {to_text(time)}. {why}", arm)
+        else:
+            yield Reason("rolled_back", f"{arm} was rolled back on {to_text(time)}.", arm)
 
 
 def _traffic_notes(life: Life, anonymous: int) -> Iterator[Note]:

@@ -1,26 +1,69 @@
 """Sizes an experiment from a baseline for each metric that decides."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from shiphold.analysis.design import Design
+import numpy as np
+
+from shiphold.analysis.design import MOST_DAILY_LOOKS, Design
 from shiphold.analysis.summary import Summary
 from shiphold.core.errors import InputError
 from shiphold.core.metrics import Metric, Unit
 from shiphold.core.readout import Role
 from shiphold.stats.growth import Growth
+from shiphold.stats.look_plan import forecast
 from shiphold.stats.power import Baseline, Hurdle, Split, provable_changes, users_needed
 
 LEAST_USERS = 50  # with a value, for a measured spread to be worth planning on
+_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Period:
+    baselines: dict[str, Baseline]
+    growth: Growth  # its users and days
 
 
 @dataclass(frozen=True)
 class History:
-    """What a route's recorded traffic says about an experiment to come."""
+    """What is known before an experiment: periods of recorded traffic, and what was stated."""
 
-    baselines: dict[str, Baseline]
-    growth: Growth | None
+    periods: list[Period]  # ever longer
+    stated: dict[str, Baseline] = field(default_factory=dict)
+    stated_growth: Growth | None = None
+
+    def scaled(self, share: float) -> "History":
+        """For an experiment that enrols this share of the users."""
+
+        def part(growth: Growth) -> Growth:
+            return replace(growth, users=growth.users * share)
+
+        periods = [Period(each.baselines, part(each.growth)) for each in self.periods]
+        return History(periods, self.stated, self.stated_growth and part(self.stated_growth))
+
+    def lacks(self, design: Design) -> list[str]:
+        known = self.baselines(1)
+        return [metric.name for metric in design.deciding if metric.name not in known]
+
+    def growth(self, days: float) -> Growth | None:
+        nearest = min(self.periods, key=lambda each: abs(each.growth.days - days), default=None)
+        return self.stated_growth or (nearest.growth if nearest else None)
+
+    def baselines(self, days: float) -> dict[str, Baseline]:
+        """For users who are watched this long: between two periods, or else as the nearest."""
+        found = {}
+        for name in {name for period in self.periods for name in period.baselines}:
+            known = [each for each in self.periods if name in each.baselines]
+            at = partial(np.interp, math.log(days), [math.log(each.growth.days) for each in known])
+            seen = [each.baselines[name] for each in known]
+            trials = [each.trials_per_user for each in seen if each.trials_per_user]
+            found[name] = Baseline(
+                float(at([each.value for each in seen])),
+                float(at([each.sd for each in seen])),
+                float(at(trials)) if len(trials) == len(seen) else None,
+            )
+        return found | self.stated
 
 
 @dataclass(frozen=True)
@@ -42,7 +85,9 @@ class Plan:
     power: float
     users_per_arm: int | None  # in the smallest arm; None if no number would do
     users: dict[str, int] | None
-    days: float | None
+    days: float | None  # until those users are in
+    expected_days: float | None  # until a look passes or they are in, if the goal moves by its mde
+    single_look_users_per_arm: int | None  # for comparison
     limited_by: str | None
     horizon_days: float | None
     horizon_users: int | None  # in the smallest arm
@@ -55,7 +100,7 @@ def measured_baselines(design: Design, summary: Summary) -> dict[str, Baseline]:
     ((arm, counted),) = summary.tally.arms.items()
     found = {}
     for metric in design.deciding:
-        estimate = summary.estimates.get((arm, metric))
+        estimate = summary.deciding(arm, metric)
         if estimate is None or estimate.users < LEAST_USERS or summary.has_only_ones(metric):
             continue
         if trials := estimate.effective_users:
@@ -75,34 +120,52 @@ def rate_baseline(value: float, trials_per_user: float = 1.0) -> Baseline:
 
 def make_plan(
     design: Design,
-    baselines: Mapping[str, Baseline],
-    growth: Growth | None = None,
+    history: History,
     horizon_days: float | None = None,
     horizon_users: int | None = None,
 ) -> Plan:
-    """`growth` is of enrolled users. The horizon asks the reverse: what could be proven by then?
+    """`history` is of enrolled users. The horizon asks the reverse: what could be proven by then?
 
     Without one, it is the users that all but the limiting metric need.
     """
     split = Split.of(list(design.weights.values()))
     multiples = {arm: w / min(design.weights.values()) for arm, w in design.weights.items()}
-    hurdles = [_hurdle(design, metric, baselines[metric.name]) for metric in design.deciding]
     is_sized = design.mde is not None
-    needed = users_needed(hurdles, split, design.power) if is_sized else None
+    # The users needed depend on how long it runs, and that depends on the users needed.
+    run, needed, days = design.max_days, None, None
+    for attempt in range(_ROUNDS):
+        growth = history.growth(run)
+        hurdles = _hurdles(design, history, run)
+        needed = users_needed(hurdles, split, design.power) if is_sized else None
+        days = growth.days_until(needed * sum(multiples.values())) if growth and needed else None
+        wanted = min(max(days or design.max_days, design.min_days, 1e-4), design.max_days)
+        if abs(wanted - run) < 0.05 or attempt == _ROUNDS - 1:
+            break
+        run = (wanted + run) / 2 if attempt > 1 else wanted
     alone = [users_needed([hurdle], split, design.power) for hurdle in hurdles]
     limit = max(range(len(hurdles)), key=lambda index: alone[index] or math.inf)
+    single = [
+        replace(h, tail=design.tail(m)) for h, m in zip(hurdles, design.deciding, strict=True)
+    ]
+    looks = _looks(design, growth, run)
+    stops = forecast(design.tail(design.deciding[limit]), design.power, looks).stops
+    saved = sum(
+        stop * (run - look[1] * design.max_days) for stop, look in zip(stops, looks, strict=True)
+    )
 
+    at_horizon = hurdles
     if horizon_users is not None:
         horizon_days = None
-    elif growth is not None and horizon_days:
-        horizon_users = max(2, int(growth.users_after(horizon_days) / sum(multiples.values())))
+    elif horizon_days and (by_then := history.growth(horizon_days)):
+        horizon_users = max(2, int(by_then.users_after(horizon_days) / sum(multiples.values())))
+        at_horizon = _hurdles(design, history, horizon_days)
     else:
         others = hurdles[:limit] + hurdles[limit + 1 :]
         horizon_days = None
         horizon_users = users_needed(others, split, (1 + design.power) / 2) if others else None
     provable: list[float | None] = [None] * len(hurdles)
     if horizon_users is not None:
-        provable = provable_changes(hurdles, split, design.power, horizon_users)
+        provable = provable_changes(at_horizon, split, design.power, horizon_users)
 
     users = {arm: math.ceil(needed * k) for arm, k in multiples.items()} if needed else None
     return Plan(
@@ -111,7 +174,9 @@ def make_plan(
         power=design.power,
         users_per_arm=needed,
         users=users,
-        days=growth.days_until(sum(users.values())) if growth and users else None,
+        days=days,
+        expected_days=run - saved if days and days <= design.max_days else None,
+        single_look_users_per_arm=users_needed(single, split, design.power) if is_sized else None,
         limited_by=design.deciding[limit].name if is_sized else None,
         horizon_days=horizon_days,
         horizon_users=horizon_users,
@@ -133,7 +198,25 @@ def make_plan(
     )
 
 
-def _hurdle(design: Design, metric: Metric, baseline: Baseline) -> Hurdle:
+def _looks(design: Design, growth: Growth | None, run: float) -> tuple[tuple[float, float], ...]:
+    """Each look's share of the users and of `max_days`, if the users are in after `run` days."""
+    first = min(run, max(design.min_days, min(1, run / 4)))
+    count = min(MOST_DAILY_LOOKS, math.ceil(run - first - 1e-9))
+    exponent = growth.exponent if growth else 1.0
+    days = np.linspace(run, first, count + 1)[::-1]
+    return tuple((float((day / run) ** exponent), float(day / design.max_days)) for day in days)
+
+
+def _hurdles(design: Design, history: History, run: float) -> list[Hurdle]:
+    baselines = history.baselines(run)
+    looks = _looks(design, history.growth(run), min(run, design.max_days))
+    return [
+        _hurdle(design, m, baselines[m.name], forecast(design.tail(m), design.power, looks).tail)
+        for m in design.deciding
+    ]
+
+
+def _hurdle(design: Design, metric: Metric, baseline: Baseline, tail: float) -> Hurdle:
     role = design.role(metric)
     amount = design.guardrails.get(metric, design.mde)
     if amount and amount.relative and baseline.value == 0:
@@ -143,7 +226,7 @@ def _hurdle(design: Design, metric: Metric, baseline: Baseline) -> Hurdle:
         change=amount.absolute(baseline.value) if amount else 0.0,
         is_goal=role == "goal",
         sign=1 if metric.better == "higher" else -1,
-        tail=design.interval_alpha(role) / 2,
+        tail=tail,
         relative=amount.relative if amount else False,
         least_effect_size=(design.min_effect_size or 0.0) if role == "goal" else 0.0,
     )

@@ -115,5 +115,5 @@ class _Chores:
         changes = analysis.changes if state.lives[name].phase == "running" else 0
         inputs = (state.version, changes, minute)
         if self._refreshed.get(name) != inputs:
-            analysis.readout(name)
+            analysis.readout(name, in_full=False)
             self._refreshed[name] = inputs

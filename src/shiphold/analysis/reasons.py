@@ -1,26 +1,32 @@
 """Says what holds a result back, by how much, and whether waiting can help."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from scipy.special import ndtri
+
+from shiphold.analysis.design import Design
 from shiphold.core.readout import Reason, Result
 from shiphold.core.units import count, duration, number, size
 from shiphold.stats.growth import Growth
+from shiphold.stats.look_plan import chance_to_pass
 
-_HOPELESS = 100  # times the users
+LEAST_HOPE = 0.02
+_OUT_OF_REACH = 100  # times the users
 
 
 @dataclass(frozen=True)
 class Outlook:
     """What more data is to be had."""
 
-    is_open: bool = False  # users are still arriving and the look is still ahead
+    is_open: bool = False  # users are still arriving and a look is still ahead
     growth: Growth | None = None
     days_left: float = 0.0  # until `max_days`
 
     def advice(self, multiple: float | None, users: int) -> tuple[str, float | None]:
         """For a result that would pass with `multiple` times the users, if any number would."""
-        if multiple is None or multiple > _HOPELESS:
+        if multiple is None or multiple > _OUT_OF_REACH:
             return f"{'Waiting is' if self.is_open else 'More users are'} unlikely to help.", None
         needed = count(int(float(f"{math.ceil(users * multiple):.3g}")), "user")
         text = f"If the estimate holds, it takes about {needed} in this arm"
@@ -32,7 +38,7 @@ class Outlook:
         return f"{text}: {duration(days)} more.", days
 
 
-def blocker(result: Result, least_effect_size: float, outlook: Outlook) -> Reason | None:
+def blocker(result: Result, design: Design, outlook: Outlook) -> Reason | None:
     """Why a goal or guardrail does not pass, or None if it does."""
     name, loss = result.metric, result.loss()
     against = f"in {result.arm}"
@@ -51,7 +57,8 @@ def blocker(result: Result, least_effect_size: float, outlook: Outlook) -> Reaso
             code = "effect_too_small"
             message = (
                 f"The goal, {name}, is {movement(result)} {against}, but Cohen's d is only "
-                f"{number(abs(result.effect_size or 0), 2)} and must pass {least_effect_size:g}."
+                f"{number(abs(result.effect_size or 0), 2)} and must pass "
+                f"{design.least_effect_size:g}."
             )
         case "goal", _:
             code = "goal_not_proven"
@@ -61,10 +68,7 @@ def blocker(result: Result, least_effect_size: float, outlook: Outlook) -> Reaso
             )
             multiple = _multiple(result, 0.0)
         case _, "breached":
-            code = "guardrail_breached"
-            message = (
-                f"{name} is {movement(result)} {against}, past its margin of {margin(result)}."
-            )
+            return Reason("guardrail_breached", breach(result), result.arm, name)
         case _:
             code = "guardrail_not_proven"
             interval = result.loss_interval()
@@ -80,18 +84,59 @@ def blocker(result: Result, least_effect_size: float, outlook: Outlook) -> Reaso
                 f"and its margin is {margin(result)}."
             )
             multiple = _multiple(result, result.margin or 0)
+    if multiple and outlook.is_open:
+        # An early look's interval is wider than a later one's would be with the same users.
+        usual = ndtri(design.interval_alpha(result.role) / 2)
+        multiple = max(1.1, multiple * float(usual / _critical(result)) ** 2)
     advice, days = outlook.advice(multiple, result.users)
     return Reason(code, f"{message} {advice}", result.arm, name, days)
 
 
+def breach(result: Result) -> str:
+    return (
+        f"{result.metric} is {movement(result)} in {result.arm}, past its margin of "
+        f"{margin(result)}."
+    )
+
+
+def hopeless(results: Sequence[Result], design: Design, outlook: Outlook) -> Iterator[Reason]:
+    """Says so when one of an arm's tests has next to no chance of passing by `max_days`."""
+    days = design.max_days - outlook.days_left
+    if (
+        not outlook.is_open
+        or not max(design.min_days, 0.1 * design.max_days) <= days < design.max_days
+    ):
+        return
+    for result in results:
+        loss, interval = result.loss(), result.loss_interval()
+        if result.role == "secondary" or result.verdict not in ("unclear", "worse"):
+            continue
+        if loss is None or interval is None or interval[1] <= loss:
+            continue
+        statistic = _critical(result) * ((result.margin or 0) - loss) / (interval[1] - loss)
+        tail = design.interval_alpha(result.role) / 2
+        if chance_to_pass(statistic, days / design.max_days, tail) < LEAST_HOPE:
+            message = (
+                f"{result.arm} has under a {LEAST_HOPE:.0%} chance to pass on {result.metric} by "
+                f"day {design.max_days:g}. Stop waiting, and end it with "
+                f"`shiphold rollback {design.name} --arm {result.arm}`."
+            )
+            yield Reason("hopeless", message, result.arm, result.metric)
+            return
+
+
+def _critical(result: Result) -> float:
+    return -float(ndtri(max(1 - result.decision_level, 1e-16) / 2))
+
+
 def movement(result: Result) -> str:
     """Such as "12% lower". A guardrail's is on its margin's scale."""
-    if not result.difference:
+    if not (difference := result.change(relative=False)):
         return "unchanged"
     relative = result.margin_is_relative if result.margin else result.unit != "share"
-    amount = result.relative_difference if relative else None
-    text = size(abs(amount or result.difference), result.unit, relative=amount is not None)
-    return f"{text} {'higher' if result.difference > 0 else 'lower'}"
+    amount = result.change(relative) if relative else None
+    text = size(abs(amount or difference), result.unit, relative=amount is not None)
+    return f"{text} {'higher' if difference > 0 else 'lower'}"
 
 
 def margin(result: Result) -> str:

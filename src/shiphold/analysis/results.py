@@ -1,8 +1,12 @@
 """One metric in one arm against control: its numbers, and what they amount to."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
+from shiphold.analysis.bars import Bar
 from shiphold.analysis.design import Design
+from shiphold.analysis.harm import with_harm_tests
 from shiphold.analysis.summary import Summary
 from shiphold.core.metrics import Metric
 from shiphold.core.readout import Result, Verdict
@@ -13,8 +17,12 @@ from shiphold.stats.welch import welch
 _NO_INTERVAL = (None, None)
 
 
-def compare(design: Design, summary: Summary, metric: Metric, arm: str) -> Result:
+def compare(
+    design: Design, summary: Summary, metric: Metric, arm: str, bar: Bar | None = None
+) -> Result:
+    """With no `bar`, the data is looked at only this once."""
     role, margin = design.role(metric), design.guardrails.get(metric)
+    alpha = bar.alpha if bar else design.interval_alpha(role)
     control = summary.estimates.get((design.control, metric))
     treatment = summary.estimates.get((arm, metric))
     result = Result(
@@ -28,7 +36,10 @@ def compare(design: Design, summary: Summary, metric: Metric, arm: str) -> Resul
         control_value=control.value if control else None,
         value=treatment.value if treatment else None,
         method="score" if summary.is_rate(metric) else "welch",
-        decision_level=1 - design.interval_alpha(role),
+        decision_level=1 - alpha,
+        boundary=bar.boundary if bar else None,
+        look_correlation=bar.correlation if bar else None,
+        alpha_spent=bar.spent if bar else None,
         breach_level=1 - design.breach_alpha if margin else None,
         margin=margin.size if margin else None,
         margin_is_relative=margin.relative if margin else False,
@@ -40,22 +51,44 @@ def compare(design: Design, summary: Summary, metric: Metric, arm: str) -> Resul
         return replace(result, reason=f"{cause} in {empty}")
     result = _with_plain_test(result, metric, control, treatment)
 
-    bounds_at = score_bounds if result.method == "score" else welch_bounds
-    bounds = bounds_at(control, treatment, design.interval_alpha(role))
+    result = _with_adjustment(result, summary, (design.control, arm), metric)
+
+    pair = [summary.deciding(each, metric) for each in (design.control, arm)]
+    bounds_at = partial(
+        score_bounds if result.method == "score" else welch_bounds,
+        pair[0] or control,
+        pair[1] or treatment,
+    )
+    bounds = bounds_at(alpha)
     if bounds is None:
         return result
-    breach = bounds_at(control, treatment, design.breach_alpha) if margin else None
     result = replace(
         result,
         decision_ci_low=bounds.difference[0],
         decision_ci_high=bounds.difference[1],
         decision_relative_ci_low=(bounds.relative or _NO_INTERVAL)[0],
         decision_relative_ci_high=(bounds.relative or _NO_INTERVAL)[1],
-        breach_ci_low=breach.difference[0] if breach else None,
-        breach_ci_high=breach.difference[1] if breach else None,
     )
-    verdict = _guardrail_verdict(result) if margin else _verdict(result, design.least_effect_size)
-    return replace(result, verdict=verdict)
+    if margin is None:
+        return replace(result, verdict=_verdict(result, design.least_effect_size))
+    result = with_harm_tests(result, design, summary, metric, bounds_at, is_watched=bar is not None)
+    return replace(result, verdict=_guardrail_verdict(result))
+
+
+def _with_adjustment(
+    result: Result, summary: Summary, arms: tuple[str, str], metric: Metric
+) -> Result:
+    keys = [(arm, metric) for arm in arms]
+    if keys[0] not in summary.adjusted:
+        return result
+    control, treatment = (summary.adjusted[key].estimate for key in keys)
+    before = sum(summary.estimates[key].variance or 0 for key in keys)
+    return replace(
+        result,
+        adjusted_control_value=control.value,
+        adjusted_value=treatment.value,
+        variance_reduction=1 - ((control.variance or 0) + (treatment.variance or 0)) / before,
+    )
 
 
 def _with_plain_test(
@@ -97,8 +130,8 @@ def _verdict(result: Result, least_effect_size: float) -> Verdict:
 def _guardrail_verdict(result: Result) -> Verdict:
     margin, proven = result.margin or 0, result.loss_interval()
     if proven is not None and proven[1] < margin:
-        return "trade_off" if result.is_significant_loss() else "within_margin"
+        return "trade_off" if result.harmed else "within_margin"
     loss = result.loss()
     # Any loss from a control of zero is past a relative margin.
     is_past = loss is None or loss > margin
-    return "breached" if result.is_significant_loss() and is_past else "unclear"
+    return "breached" if result.harmed and is_past else "unclear"

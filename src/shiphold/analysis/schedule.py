@@ -1,63 +1,105 @@
-"""When the one planned look is taken. Nothing here sees a difference between arms."""
+"""When looks are taken. Nothing here sees a difference between arms."""
 
 import math
 from collections.abc import Iterator
 
+from shiphold.analysis.design import MOST_DAILY_LOOKS
 from shiphold.analysis.state import Life
 from shiphold.analysis.summary import Summary
-from shiphold.core.clock import DAY, SECOND, to_text
+from shiphold.core.clock import DAY, SECOND, from_datetime, to_text
 from shiphold.core.readout import Progress, Reason
 from shiphold.core.units import count, duration
 from shiphold.stats.growth import Growth
 
 _SHORTEST_STEP = 10 * SECOND / DAY
+# Within a day, a look needs this share of the plan, and this many times the last look's.
+_FIRST_SHARE = 0.25
+_GROWTH = 1.25
 
 
-def _step(life: Life) -> float:
+def step(life: Life) -> float:
     """Days between checkpoints. Whole days weigh every hour of the day alike."""
     return min(1.0, max(life.settings.min_days, _SHORTEST_STEP))
 
 
 def due_checkpoint(life: Life, now: int) -> float | None:
-    """The day of the latest checkpoint whose requests have had time to finish."""
-    if life.phase != "running":
+    """The day of the latest checkpoint whose requests have had time to finish, if it is new."""
+    first, every = life.settings.min_days, step(life)
+    days = life.timeline.days(now - max(2 * SECOND, round(every * DAY / 96)))
+    if life.phase != "running" or days < first:
         return None
-    first, step = life.settings.min_days, _step(life)
-    days = life.timeline.days(now - max(2 * SECOND, round(step * DAY / 96)))
-    if days >= life.settings.max_days:
-        return life.settings.max_days
-    return first + (days - first) // step * step if days >= first else None
+    is_last = days >= life.settings.max_days
+    day = life.settings.max_days if is_last else first + (days - first) // every * every
+    return day if life.timeline.time_of(day) > last_look_time(life) else None
+
+
+def last_look_time(life: Life) -> int:
+    as_of = life.looks[-1].readout.as_of if life.looks else None
+    return from_datetime(as_of) if as_of else 0
 
 
 def users_in_smallest_arm(life: Life, summary: Summary) -> float:
-    """Each arm's users scaled to the smallest weight, and of those the fewest."""
+    """The enrolling arms' users, scaled to the smallest weight."""
     weights = life.design.weights
-    arms = [arm for arm in weights if arm not in life.rolled_back]
-    return min(summary.users(arm) * min(weights.values()) / weights[arm] for arm in arms)
-
-
-def is_ready(life: Life, summary: Summary) -> bool:
-    """The planned users are in, and the look would not be spent on a metric with no data."""
-    planned = life.users_per_arm
+    arms = life.open_arms or list(weights)
     return (
-        planned is not None
-        and users_in_smallest_arm(life, summary) >= planned
-        and all(
-            summary.users_with_value(arm, metric) >= 2
-            for arm in life.open_arms
-            for metric in life.design.deciding
-        )
+        sum(map(summary.users, arms)) * min(weights.values()) / sum(map(weights.__getitem__, arms))
     )
+
+
+def share_of_plan(life: Life, summary: Summary, day: float) -> float:
+    users = users_in_smallest_arm(life, summary) / (life.users_per_arm or math.inf)
+    return min(1.0, max(users, day / life.settings.max_days))
+
+
+def is_worth_a_look(life: Life, summary: Summary, day: float) -> bool:
+    """Not while a deciding metric has no data, and not so often that looks only cost time."""
+    if day == life.settings.max_days:
+        return True
+    pairs = ((arm, metric) for arm in life.open_arms for metric in life.design.deciding)
+    if any(summary.users_with_value(*pair) < 2 for pair in pairs):
+        return False
+    last = life.looks[-1].readout.progress if life.looks else None
+    since = (life.timeline.time_of(day) - last_look_time(life)) / DAY if last else day
+    if since >= (_spacing(life) if last else 1) - 1e-6:
+        return True
+    share = share_of_plan(life, summary, day)
+    if step(life) == 1 or last is None:
+        return last is None and share >= _FIRST_SHARE
+    return day >= 2 * last.days or last.share < min(1, _GROWTH * last.share) <= share
+
+
+def _spacing(life: Life) -> int:
+    return max(1, math.ceil((life.settings.max_days - life.settings.min_days) / MOST_DAILY_LOOKS))
+
+
+def next_look_day(life: Life, days: float) -> float:
+    """The first checkpoint from `days` on, or one just before that still awaits its look."""
+    settings, every = life.settings, step(life)
+    last = life.timeline.days(last_look_time(life)) if life.looks else -math.inf
+    earliest = max(days - every / 24, last + (_spacing(life) if every == 1 else every) - 1e-6)
+    steps = math.ceil(max(0.0, earliest - settings.min_days) / every)
+    return min(settings.min_days + steps * every, settings.max_days)
 
 
 def progress(life: Life, summary: Summary, growth: Growth | None, now: int) -> Progress:
     settings, days = life.settings, life.timeline.days(now)
-    to_go = None
-    if not life.is_over and (ready := _day_ready(life, summary, growth, days)) is not None:
-        steps = math.ceil(max(0.0, ready - settings.min_days) / _step(life))
-        to_go = max(0.0, min(settings.min_days + steps * _step(life), settings.max_days) - days)
-    source = life.size.source if life.size else "config" if life.users_per_arm else None
-    return Progress(days, settings.min_days, settings.max_days, life.users_per_arm, source, to_go)
+    to_go = to_next = None
+    if not life.is_over:
+        to_next = max(0.0, next_look_day(life, days) - days)
+        if (ready := _day_ready(life, summary, growth, days)) is not None:
+            to_go = max(0.0, next_look_day(life, min(ready, settings.max_days)) - days)
+    return Progress(
+        days,
+        settings.min_days,
+        settings.max_days,
+        life.users_per_arm,
+        life.size.source if life.size else "config" if life.users_per_arm else None,
+        to_go,
+        len(life.looks),
+        to_next,
+        share_of_plan(life, summary, days),
+    )
 
 
 def _day_ready(life: Life, summary: Summary, growth: Growth | None, days: float) -> float | None:
@@ -70,31 +112,26 @@ def _day_ready(life: Life, summary: Summary, growth: Growth | None, days: float)
 def duration_holds(life: Life, summary: Summary, progress: Progress) -> Iterator[Reason]:
     """Why there is no decision yet. There is always a reason: only a look can Ship."""
     if life.stopped is not None:
-        message = (
-            f"It ended on {to_text(life.stopped)}, before its planned look, so it cannot Ship."
-        )
-        yield Reason("stopped", message)
+        yield Reason("stopped", f"It ended on {to_text(life.stopped)}, before a look gave Ship.")
         return
     if life.removed:
         yield Reason("removed", "It is not in the config file. Put it back to carry on.")
     elif life.phase == "paused":
         remedy = "`shiphold resume`" if life.paused else "`traffic` above 0%"
         yield Reason("paused", f"It is paused, and days do not count until {remedy}.")
-    have, planned = int(users_in_smallest_arm(life, summary)), life.users_per_arm
-    is_early = progress.days < progress.min_days
-    if is_early:
+    if progress.days < progress.min_days:
         message = f"Day {int(progress.days) + 1} of at least {progress.min_days:g}."
         if progress.min_days < 1:
             message = f"It must run for {duration(progress.min_days)}."
         yield Reason("too_early", message, days_to_go=progress.min_days - progress.days)
-    wait = ""
-    if progress.days_to_go is not None:
-        wait = f" The look is due in about {duration(progress.days_to_go)}."
-    if progress.days < progress.max_days and planned is not None and have < planned:
-        message = f"It has {have:,} of the {count(planned, 'user')} planned per arm.{wait}"
-        yield Reason("too_few_users", message, days_to_go=progress.days_to_go)
-    elif not is_early:
-        message = "Ship is decided only at the planned look, which is still to come."
-        if planned is None:
-            wait = " It will be sized once every deciding metric has enough data."
-        yield Reason("awaiting_look", message + wait, days_to_go=progress.days_to_go)
+        return
+    wait = progress.days_to_next_look
+    message = "Ship is decided only at a look"
+    if step(life) < 1:
+        message += ", which comes as users and their outcomes arrive."
+    else:
+        message += f", and the next is in about {duration(wait)}." if wait else ", and one is due."
+    have, planned = int(users_in_smallest_arm(life, summary)), life.users_per_arm
+    if planned is not None and have < planned:
+        message += f" It has {have:,} of the {count(planned, 'user')} planned per arm."
+    yield Reason("awaiting_look", message, days_to_go=wait)

@@ -4,31 +4,39 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 
-from shiphold.analysis import letters, schedule
-from shiphold.analysis.entries import Looked, Sized
+from msgspec.structs import replace
+
+from shiphold.analysis import letters
+from shiphold.analysis.aa import false_alarms
+from shiphold.analysis.diagnostics import with_diagnostics
+from shiphold.analysis.entries import Looked, Sized, Withdrawn
+from shiphold.analysis.examiner import Examiner
 from shiphold.analysis.feeds import Feed, wait_until_stored
+from shiphold.analysis.history import route_history
 from shiphold.analysis.ledger import Ledger
-from shiphold.analysis.live import Reading, after_look, route_history
+from shiphold.analysis.live import Reading, Store, after_look
 from shiphold.analysis.missing import Missing
-from shiphold.analysis.planning import History, make_plan, measured_baselines
+from shiphold.analysis.planning import History
 from shiphold.analysis.routers import Routers
 from shiphold.analysis.state import Life
 from shiphold.core.assignment import canonical_id
-from shiphold.core.clock import SECOND, Clock
+from shiphold.core.clock import SECOND, Clock, from_datetime
 from shiphold.core.config import Config
 from shiphold.core.errors import InputError, NotFoundError
+from shiphold.core.false_alarms import FalseAlarms, Resplit
 from shiphold.core.letters import LetterList, Replayed, Selection
 from shiphold.core.readout import Readout
-from shiphold.stats.power import Baseline
+from shiphold.core.units import count
 from shiphold.storage.database import Database
 from shiphold.storage.erasure import Erasures
+from shiphold.storage.traffic import Traffic
 
 PATIENCE = 2.0  # seconds that a readout waits for spooled events
 SHELF_LIFE = 2 * SECOND  # of a readout whose data has not changed, since time passes regardless
-LEAST_HISTORY = 0.75  # of `min_days`, for earlier traffic to size an experiment
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +46,11 @@ class _Cached:
     readout: Readout
     inputs: tuple[int, int, bool]
     time: int
+    reading: Reading
+
+    @cached_property
+    def in_full(self) -> Readout:
+        return with_diagnostics(self.readout, self.reading.life.design, self.reading.traffic)
 
 
 class Analysis:
@@ -51,6 +64,7 @@ class Analysis:
     ) -> None:
         self.ledger = ledger
         self.database = database
+        self.store: Store = partial(Traffic, database)
         self.feed = feed
         self.routers = routers
         self.erasing = threading.Lock()
@@ -58,8 +72,7 @@ class Analysis:
         self.clock = clock
         self._cache: dict[str, _Cached] = {}
         self._computing = threading.Lock()
-        self._checked: dict[str, int] = {}
-        self._tried_history: set[str] = set()
+        self._examiners: dict[str, Examiner] = {}
 
     @property
     def changes(self) -> int:
@@ -70,13 +83,13 @@ class Analysis:
         """Waits for the events recorded so far to be stored. False if some still are not."""
         return wait_until_stored(self.feed, self.clock.now(), seconds)
 
-    def readout(self, name: str, look: int | None = None) -> Readout:
+    def readout(self, name: str, look: int | None = None, *, in_full: bool = True) -> Readout:
+        """Without `in_full` it may lack the diagnostics, which take longer than the rest."""
         life = self.ledger.state.life(name)
         if look is not None:
-            if life.look is None or look != life.look.look:
-                has = "has had no look yet" if life.look is None else "has only look 1"
-                raise NotFoundError(f"{name!r} {has}.")
-            return life.look
+            if not 1 <= look <= len(life.looks):
+                raise NotFoundError(f"{name!r} has had {count(len(life.looks), 'look')} so far.")
+            return life.looks[look - 1].readout
         if life.look is not None:
             return after_look(life, life.look)
         with self._computing:
@@ -87,12 +100,12 @@ class Analysis:
             cached = self._cache.get(name)
             if cached is None or cached.inputs != inputs or abs(now - cached.time) > SHELF_LIFE:
                 life = state.life(name)
-                reading = Reading(self.database, life, life.stopped or now)
+                reading = Reading(self.store, life, life.stopped or now)
                 backlog = self.feed.pipeline() if is_behind else None
                 missing = Missing.find(state, self.database, life, reading.end, backlog)
-                readout = reading.readout(is_look=False, missing=missing)
-                cached = self._cache[name] = _Cached(readout, inputs, now)
-            return cached.readout
+                cached = _Cached(reading.between_looks(missing), inputs, now, reading)
+                self._cache[name] = cached
+            return cached.in_full if in_full else cached.readout
 
     def last_readouts(self) -> Iterator[Readout]:
         """Without touching ClickHouse. Each says in `as_of` how old it is."""
@@ -104,7 +117,13 @@ class Analysis:
 
     def history(self, config: Config, name: str) -> History:
         self.feed.stored_through(PATIENCE)
-        return route_history(self.database, config, name, self.clock.now())
+        return route_history(self.store, config, name, self.clock.now())
+
+    def false_alarms(self, asked: Resplit) -> FalseAlarms:
+        self.feed.stored_through(PATIENCE)
+        if (config := self.ledger.state.config) is None:
+            raise InputError("No config has been applied yet.")
+        return false_alarms(self.store, config, asked, self.clock.now())
 
     def forget(self, user: str | int) -> dict[str, int]:
         user_id = canonical_id(user)
@@ -139,48 +158,42 @@ class Analysis:
             self._edits += 1
 
     def advance(self, name: str) -> None:
-        """Sizes the experiment and takes its look, if the time for either has come."""
-        life = self.ledger.state.life(name)
-        if life.phase != "running":
-            return
-        # The schedule runs on the time up to which nothing more can arrive from a router.
-        now = self.feed.stored_through(PATIENCE)
-        if now < life.started:
-            return
-        if life.users_per_arm is None and name not in self._tried_history:
-            life = self._size_from_history(life)
-        day = schedule.due_checkpoint(life, now)
-        if day is None or self._checked.get(name) == (end := life.timeline.time_of(day)):
-            return
-        if life.users_per_arm is None:
-            pooled = Reading(self.database, life, end).pooled_summary()
-            life = self._size(life, measured_baselines(life.design, pooled), "pooled_data")
-        reading = Reading(self.database, life, end)
-        if day == life.settings.max_days or schedule.is_ready(life, reading.summary):
-            missing = Missing.find(self.ledger.state, self.database, life, end)
-            look = Looked(name, reading.readout(is_look=True, missing=missing))
-            # A command that came in meanwhile is seen when the next round tries again.
-            state = self.ledger.record(lambda state: [look] if state.lives[name] is life else [])
-            if state.lives[name].look is None:
+        """Records whatever is due: the experiment's size, a look, or the withdrawal of a Ship."""
+        examiner = self._examiners.setdefault(name, Examiner(self.store))
+        while (life := self.ledger.state.life(name)).live_buckets:
+            # The schedule runs on the time up to which nothing more can arrive from a router.
+            now = self.feed.stored_through(PATIENCE)
+            missing = partial(Missing.find, self.ledger.state, self.database, life)
+            entry = examiner.due(life, now, missing)
+            if entry is None:
                 return
-            log.info("%s: %s", name, look.readout.summary)
-        self._checked[name] = end
+            if isinstance(entry, Looked):
+                seen = Reading(self.store, life, _end_of(entry), entry.known).traffic
+                entry = replace(entry, readout=with_diagnostics(entry.readout, life.design, seen))
+            self._record(life, entry)
 
-    def _size_from_history(self, life: Life) -> Life:
-        start = life.timeline.first_traffic() or life.started
-        history = route_history(self.database, life.config, life.name, start)
-        self._tried_history.add(life.name)
-        if history.growth and history.growth.days >= LEAST_HISTORY * life.settings.min_days:
-            return self._size(life, history.baselines, "earlier_traffic")
-        return life
+    def last_reading(self, name: str) -> Reading:
+        """The data behind the readout."""
+        life = self.ledger.state.life(name)
+        if life.look is None:
+            return Reading(self.store, life, life.stopped or self.clock.now())
+        return Reading(self.store, life, _end_of(life.looks[-1]), life.looks[-1].known)
 
-    def _size(self, life: Life, baselines: dict[str, Baseline], source: str) -> Life:
-        users = None
-        if all(metric.name in baselines for metric in life.design.deciding):
-            # A goal that the baseline puts out of reach leaves the look to `max_days`.
-            with suppress(InputError):
-                users = make_plan(life.design, baselines).users_per_arm
-        if users is None:
-            return life
-        log.info("%s needs %s users per arm.", life.name, f"{users:,}")
-        return self.ledger.record(lambda _: [Sized(life.name, users, source)]).life(life.name)
+    def _record(self, life: Life, entry: Sized | Looked | Withdrawn) -> None:
+        # A command that came in meanwhile is seen when the entry is worked out again.
+        before = self.ledger.state.version
+        state = self.ledger.record(lambda state: [entry] if state.lives[life.name] is life else [])
+        if state.version == before:
+            return
+        match entry:
+            case Sized():
+                log.info("%s needs %s users per arm.", life.name, f"{entry.users_per_arm:,}")
+            case Looked():
+                log.info("%s, look %s: %s", life.name, entry.readout.look, entry.readout.summary)
+            case Withdrawn():
+                log.warning("%s: %s lost its Ship. %s", life.name, entry.arm, entry.why)
+
+
+def _end_of(look: Looked) -> int:
+    assert look.readout.as_of is not None
+    return from_datetime(look.readout.as_of)

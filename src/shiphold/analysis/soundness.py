@@ -7,6 +7,7 @@ from shiphold.analysis.summary import Summary
 from shiphold.core.metrics import Metric
 from shiphold.core.readout import Reason, SampleRatio
 from shiphold.core.units import count
+from shiphold.stats import always_valid
 from shiphold.stats.intervals import combine, wilson
 from shiphold.stats.sample_ratio import sample_ratio_p_value
 
@@ -17,13 +18,18 @@ REPORTING_ALPHA = 0.01
 MATERIAL_REPORTING_GAP = 0.1
 
 
-def sample_ratio(design: Design, summary: Summary, arms: Sequence[str]) -> SampleRatio:
-    weights = [design.weights[arm] for arm in arms]
-    p_value = None
-    if len(arms) > 1:
-        p_value = sample_ratio_p_value([summary.users(arm) for arm in arms], weights)
+def sample_ratio(
+    design: Design, summary: Summary, arms: Sequence[str], is_watched: bool
+) -> SampleRatio:
+    weights, users = [design.weights[arm] for arm in arms], [summary.users(arm) for arm in arms]
+    plain = sequential = None
+    if len(arms) > 1 and any(users):
+        plain = sample_ratio_p_value(users, weights)
+        sequential = always_valid.sample_ratio_p_value(users, weights) if is_watched else None
     expected = {arm: weight / sum(weights) for arm, weight in zip(arms, weights, strict=True)}
-    return SampleRatio(p_value, p_value is not None and p_value < SAMPLE_RATIO_ALPHA, expected)
+    deciding = sequential if is_watched else plain
+    mismatch = deciding is not None and deciding < SAMPLE_RATIO_ALPHA
+    return SampleRatio(plain, mismatch, expected, sequential)
 
 
 def assignment_faults(summary: Summary, ratio: SampleRatio) -> Iterator[Reason]:
@@ -78,7 +84,7 @@ def measurement_fault(design: Design, summary: Summary, metric: Metric, arm: str
         message = (
             f"{name} has a value for {treatment.value:.1%} of users in {arm} but "
             f"{control.value:.1%} in {design.control}, so it compares different kinds of user. "
-            "Waiting will not help: find out why they differ."
+            "Find out why; if it is harmless, add `waive: [reporting_differs]`."
         )
         return Reason("reporting_differs", message, arm, name)
     return None

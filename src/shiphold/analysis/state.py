@@ -25,7 +25,8 @@ class Life:
     stopped: int | None = None
     rolled_back: dict[str, int] = field(default_factory=dict)
     size: entries.Sized | None = None
-    look: Readout | None = None
+    looks: tuple[entries.Looked, ...] = ()
+    withdrawn: dict[str, str] = field(default_factory=dict)  # why, for arms also in `rolled_back`
 
     @property
     def settings(self) -> Experiment:
@@ -34,6 +35,36 @@ class Life:
     @cached_property
     def design(self) -> Design:
         return Design.of(self.name, self.config)
+
+    @cached_property
+    def settled(self) -> dict[str, Readout]:
+        """Each arm that has earned its Ship or breached a guardrail, with the look that saw it."""
+        found: dict[str, Readout] = {}
+        for look in (each.readout for each in self.looks):
+            breached = {each.arm for each in look.reasons if each.code == "guardrail_breached"}
+            for arm, decision in look.decisions.items():
+                if decision == "ship" or arm in breached:
+                    found.setdefault(arm, look)
+        return found
+
+    @property
+    def shipped(self) -> list[str]:
+        earned = (arm for arm, look in self.settled.items() if look.decisions[arm] == "ship")
+        return [arm for arm in earned if arm not in self.rolled_back]
+
+    @property
+    def undecided(self) -> list[str]:
+        """The treatment arms that a look may still Ship."""
+        if self.looks and self.looks[-1].is_last:
+            return []
+        ended = {*self.settled, *self.rolled_back}
+        return [arm for arm in self.design.treatments if arm not in ended]
+
+    @property
+    def look(self) -> Readout | None:
+        """The look that ended it."""
+        is_ended = self.looks and (self.settled or self.looks[-1].is_last) and not self.undecided
+        return self.looks[-1].readout if is_ended else None
 
     @property
     def phase(self) -> Phase:
@@ -52,16 +83,19 @@ class Life:
     @property
     def open_arms(self) -> tuple[str, ...]:
         """The arms that still get their users."""
-        if self.stopped is not None:
+        wanted = {*self.shipped, *self.undecided}
+        if self.stopped is not None or not wanted:
             return ()
-        arms = list(self.settings.arms)
-        if self.look is not None:
-            arms = [arm for arm in arms if self.look.decisions.get(arm) == "ship"]
-        return tuple(arm for arm in arms if arm not in self.rolled_back)
+        # Control stays after a Ship, because harm can be seen only against it.
+        return self.design.control, *(arm for arm in self.design.treatments if arm in wanted)
 
     @property
     def live_buckets(self) -> int:
         return 0 if self.paused or self.removed or not self.open_arms else self.buckets
+
+    @property
+    def first_traffic(self) -> int:
+        return self.timeline.first_traffic() or self.started
 
     @property
     def users_per_arm(self) -> int | None:
@@ -75,14 +109,15 @@ class Life:
                 return replace(self, paused=isinstance(entry, entries.Paused))
             case entries.Stopped():
                 return replace(self, stopped=time)
-            case entries.RolledBack():
+            case entries.RolledBack() | entries.Withdrawn():
                 life = replace(self, rolled_back={**self.rolled_back, entry.arm: time})
-                has_treatment = set(life.open_arms) - {self.design.control}
-                return life if has_treatment else replace(life, stopped=time)
+                if isinstance(entry, entries.Withdrawn):
+                    life = replace(life, withdrawn={**self.withdrawn, entry.arm: entry.why})
+                return life if life.open_arms else replace(life, stopped=time)
             case entries.Sized():
                 return replace(self, size=entry)
             case entries.Looked():
-                return replace(self, look=entry.readout)
+                return replace(self, looks=(*self.looks, entry))
 
 
 @dataclass(frozen=True)

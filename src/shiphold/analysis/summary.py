@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from shiphold.core.metrics import Metric, Term, Unit
+from shiphold.core.moments import Moments
 from shiphold.stats import estimates
+from shiphold.stats.cuped import Adjusted, adjust, plain_line
 from shiphold.stats.estimates import Estimate
-from shiphold.storage.population import Population, Tally
+from shiphold.stats.growth import Growth
+from shiphold.storage.population import Cuts, Lines, Population, Tally
+
+ENOUGH_TELLING = 30  # see `Summary.telling_users`
 
 _PRICED = Metric("priced share", Term("priced_requests"), Term("priceable_requests"))
 _METERED = Metric("metered share", Term("metered_requests"), Term("meterable_requests"))
@@ -25,12 +30,46 @@ Estimates = dict[tuple[str, Metric], Estimate]
 class Summary:
     tally: Tally
     estimates: Estimates  # by arm and metric; absent where no user has a value
+    adjusted: dict[tuple[str, Metric], Adjusted]  # by CUPED, where that helps
+    cuts: Cuts = field(default_factory=dict)
+
+    def deciding(self, arm: str, metric: Metric) -> Estimate | None:
+        key = arm, metric
+        return self.adjusted[key].estimate if key in self.adjusted else self.estimates.get(key)
+
+    def moments(self, arm: str, metric: Metric) -> Moments:
+        return self.tally.arms[arm].moments[metric.name]
+
+    def lines(self, metrics: Sequence[Metric]) -> Lines:
+        return {
+            key: self.adjusted[key].line if key in self.adjusted else plain_line(self.moments(*key))
+            for key in self.estimates
+            if key[1] in metrics
+        }
+
+    def telling_users(self, arms: Sequence[str], metric: Metric) -> float:
+        """In the smallest of these arms, how many users should have the rarer kind of value.
+
+        A normal approximation rests on those, however many other users there are.
+        """
+        moments = [self.moments(arm, metric) for arm in arms]
+        rarer = sum(each.nonzero for each in moments)
+        if self.is_rate(metric) or metric.quantile is not None:
+            rarer = min(rarer, sum(each.imperfect for each in moments))
+        users = [each.users for each in moments]
+        return rarer * min(users) / max(1, sum(users))
 
     def users(self, arm: str) -> int:
         return self.tally.arms[arm].users
 
     def users_with_value(self, arm: str, metric: Metric) -> int:
-        return self.tally.arms[arm].moments[metric.name].users
+        return self.moments(arm, metric).users
+
+    def growth(self, days: float) -> Growth | None:
+        arms = self.tally.arms.values()
+        return Growth.fit(
+            sum(arm.early_users for arm in arms), sum(arm.users for arm in arms), days
+        )
 
     def is_rate(self, metric: Metric) -> bool:
         return _is_rate(self.tally, metric)
@@ -55,7 +94,7 @@ class Summary:
 
 def summarise(population: Population, metrics: Sequence[Metric]) -> Summary:
     shares = [share for metric in metrics for share in _known_shares(metric)]
-    metrics = list(dict.fromkeys([*metrics, *shares]))
+    stated, metrics = metrics, list(dict.fromkeys([*metrics, *shares]))
     levels = {
         (arm, metric): [metric.quantile]
         for metric in metrics
@@ -64,14 +103,8 @@ def summarise(population: Population, metrics: Sequence[Metric]) -> Summary:
     }
     points = {key: values[0] for key, values in _quantiles(population, levels).items()}
     cuts = {m.name: [points.get((arm, m), 0.0) for arm in population.arms] for _, m in levels}
-    tally = population.tally(metrics, cuts)
-
-    found: Estimates = {}
-    for metric in metrics:
-        estimator = estimates.rate if _is_rate(tally, metric) else estimates.ratio
-        for arm, counted in tally.arms.items():
-            if metric.quantile is None and (estimate := estimator(counted.moments[metric.name])):
-                found[arm, metric] = estimate
+    tally = population.tally(metrics, cuts, stated)
+    summary = from_tally(tally, [metric for metric in metrics if metric.quantile is None])
 
     below = {(arm, metric): tally.arms[arm].moments[metric.name] for arm, metric in points}
     outer = {
@@ -81,8 +114,26 @@ def summarise(population: Population, metrics: Sequence[Metric]) -> Summary:
     }
     bounds = {key: (low, high) for key, (low, high) in _quantiles(population, outer).items()}
     for key, value in points.items():
-        found[key] = estimates.quantile(value, bounds.get(key), below[key].users)
-    return Summary(tally, found)
+        summary.estimates[key] = estimates.quantile(value, bounds.get(key), below[key].users)
+    return replace(summary, cuts=cuts)
+
+
+def from_tally(tally: Tally, metrics: Sequence[Metric]) -> Summary:
+    """For means and ratios, which need nothing more."""
+    summary = Summary(tally, {}, {})
+    for metric in metrics:
+        estimator = estimates.rate if summary.is_rate(metric) else estimates.ratio
+        found = {
+            arm: (estimate, moments)
+            for arm in tally.arms
+            for moments in [summary.moments(arm, metric)]
+            if (estimate := estimator(moments))
+        }
+        summary.estimates.update({(arm, metric): each for arm, (each, _) in found.items()})
+        if found and summary.telling_users(list(found), metric) >= ENOUGH_TELLING:
+            keys = [(arm, metric) for arm in found]
+            summary.adjusted.update(zip(keys, adjust(list(found.values())) or (), strict=False))
+    return summary
 
 
 def _quantiles(
@@ -102,8 +153,7 @@ def _quantiles(
 
 
 def _known_shares(metric: Metric) -> list[Metric]:
-    terms = (metric.numerator, metric.denominator)
-    return [_KNOWN_SHARE[term] for term in terms if term in _KNOWN_SHARE]
+    return [_KNOWN_SHARE[term] for term in metric.terms if term in _KNOWN_SHARE]
 
 
 def _is_rate(tally: Tally, metric: Metric) -> bool:

@@ -10,7 +10,7 @@ from shiphold.cli.options import pairs, positive, value_of, within
 
 
 def analyze(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, JSON, Parquet or Excel.")],
     arm: Annotated[str, typer.Option(metavar="COL", help="The column that names each row's arm.")],
     control: Annotated[str, typer.Option(metavar="NAME", help="The arm to compare against.")],
     metric: Annotated[
@@ -24,6 +24,14 @@ def analyze(
     ] = None,
     guardrails: options.Guardrails = None,
     lower_is_better: options.LowerIsBetter = None,
+    covariate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[METRIC=]COL", help="Its value before the test, for CUPED."),
+    ] = None,
+    cap: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[METRIC=]LIMIT", help="The most for one user: 500, or 99%."),
+    ] = None,
     weights: options.Weights = None,
     mde: options.Mde = None,
     min_effect_size: Annotated[
@@ -52,6 +60,8 @@ def analyze(
         metrics=metric,
         guardrails=pairs("--guardrail", guardrails, Amount.parse),
         lower_is_better=lower_is_better or (),
+        covariates=pairs("--covariate", covariate, str.strip, bare=metric[0]),
+        caps=pairs("--cap", cap, Amount.parse, bare=metric[0]),
         weights=pairs("--weight", weights, positive),
         mde=None if mde is None else value_of("--mde", mde, Amount.parse),
         alpha=alpha,

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from shiphold.cli import (
+    aa,
     analyze,
     backup,
     configure,
@@ -55,6 +56,7 @@ for command in (
     plan.plan,
     report.report,
     analyze.analyze,
+    aa.aa,
     status.status,
     operate.ramp,
     operate.pause,

@@ -36,6 +36,8 @@ def plan(
     users: Annotated[
         int | None, typer.Option(metavar="N", help="What could this many users per arm prove?")
     ] = None,
+    min_days: Annotated[float | None, typer.Option(help="The first look. [default: 7]")] = None,
+    max_days: Annotated[float | None, typer.Option(help="The last look. [default: 21]")] = None,
     form: options.TableFormat = "table",
     url: options.Url = None,
     data: options.Data = None,
@@ -54,6 +56,8 @@ def plan(
     within("--users-per-day", users_per_day, 1e-3, 1e12)
     within("--days", days, 1e-3, 3650)
     within("--users", users, 2, 1e12)
+    within("--min-days", min_days, 0, 3650)
+    within("--max-days", max_days, 1e-3, 3650)
     flags = PlanFlags(
         baselines=baseline or [],
         sds=sd or [],
@@ -66,6 +70,8 @@ def plan(
         users_per_day=users_per_day,
         days=days,
         users=users,
+        min_days=min_days,
+        max_days=max_days,
     )
     result = plan_from(flags, name, config, url, data)
     if form == "json":

@@ -32,6 +32,8 @@ class PlanFlags:
     users_per_day: float | None
     days: float | None
     users: int | None
+    min_days: float | None
+    max_days: float | None
 
 
 def plan_from(
@@ -40,7 +42,7 @@ def plan_from(
     growth = Growth(flags.users_per_day, 1) if flags.users_per_day else None
     if name is None and flags.baselines:
         design = _overridden(_bare_design(flags), flags, _bare_metric)
-        return _plan(design, flags, _stated(design, flags), growth, USUAL_DAYS)
+        return _plan(design, flags, History([], _stated(design, flags), growth), USUAL_DAYS)
 
     if name is None and not path.exists():
         raise InputError(
@@ -51,43 +53,36 @@ def plan_from(
     name = _experiment(config, name)
     settings = config.experiments[name]
     design = _overridden(Design.of(name, config), flags, lambda key: _known_metric(config, key))
-    baselines, notes = _stated(design, flags), []
-    needed = [m.name for m in design.deciding if m.name not in baselines]
-    if set(needed) - {"error_rate"} or url or data:
-        history = _history(config, name, url, data)
-        baselines = history.baselines | baselines
-        if history.growth and history.baselines:
+    history, notes = History([], _stated(design, flags), growth), []
+    if set(history.lacks(design)) - {"error_rate"} or url or data:
+        history = replace(history, periods=_history(config, name, url, data).periods)
+        if history.periods and history.periods[-1].baselines:
+            longest = history.periods[-1].growth
             notes.append(
-                f"From {history.growth.users:,.0f} {settings.unit}s of recorded traffic on "
-                f"{settings.route}, over {history.growth.days:.2g} days."
+                f"From {longest.users:,.0f} {settings.unit}s of recorded traffic on "
+                f"{settings.route}, over {longest.days:.2g} days."
             )
-        growth = growth or history.growth
-    if "error_rate" in needed and "error_rate" not in baselines:
-        baselines["error_rate"] = rate_baseline(ASSUMED_ERROR_RATE)
+    if "error_rate" in history.lacks(design):
+        history.stated["error_rate"] = rate_baseline(ASSUMED_ERROR_RATE)
         notes.append(f"Assumes an error rate of {ASSUMED_ERROR_RATE:.1%}; see --baseline.")
-    if growth:
+    if history.growth(1):
         if not settings.traffic:
             notes.append("Its `traffic` is 0%, so the days are for 100%.")
-        share = (settings.traffic or 1) * (settings.slice.end - settings.slice.start)
-        growth = replace(growth, users=growth.users * share)
         if settings.target:
             notes.append("The days assume that all of these users match its `target`.")
-    plan = _plan(design, flags, baselines, growth, settings.min_days or USUAL_DAYS)
-    if plan.days is not None and plan.days < settings.min_days:
-        notes.append(f"It still runs for its `min_days`, {settings.min_days:g}.")
-    if plan.days is not None and plan.days > settings.max_days:
-        notes.append(f"That is past its `max_days` ({settings.max_days:g}), so expect a Hold.")
-    return replace(plan, notes=notes)
+    history = history.scaled(settings.enrolled_share)
+    plan = _plan(design, flags, history, design.min_days or USUAL_DAYS)
+    return replace(plan, notes=[*notes, *plan.notes])
 
 
 def _plan(
     design: Design,
     flags: PlanFlags,
-    baselines: dict[str, Baseline],
-    growth: Growth | None,
+    history: History,
     usual_days: float,
 ) -> Plan:
-    if missing := [metric.name for metric in design.deciding if metric.name not in baselines]:
+    growth = history.growth(1)
+    if missing := history.lacks(design):
         raise InputError(
             f"There is no baseline for {', '.join(missing)}: that takes recorded traffic in which "
             f"it varies among {LEAST_USERS} or more users. Or state it: --baseline {missing[0]}="
@@ -99,7 +94,14 @@ def _plan(
         raise InputError("--days needs to know the traffic. Add --users-per-day.")
     if design.mde is None and growth is None and flags.users is None:
         raise InputError("Add --mde to get the users needed, or --users to get what they can find.")
-    return make_plan(design, baselines, growth, flags.days or usual_days, flags.users)
+    if design.min_days > design.max_days:
+        raise InputError(f"Raise --max-days to at least {design.min_days:g}, or lower --min-days.")
+    plan = make_plan(design, history, flags.days or usual_days, flags.users)
+    if plan.days is not None and plan.days < design.min_days:
+        plan.notes.append(f"It still runs for its `min_days`, {design.min_days:g}.")
+    if plan.days is not None and plan.days > design.max_days:
+        plan.notes.append(f"That is past its `max_days` ({design.max_days:g}), so expect a Hold.")
+    return plan
 
 
 def _experiment(config: Config, name: str | None) -> str:
@@ -122,7 +124,7 @@ def _history(config: Config, name: str, url: str | None, data: Path | None) -> H
     except UnreachableError:
         if url:
             raise
-        return History({}, None)
+        return History([])
 
 
 def _bare_metric(name: str) -> Metric:
@@ -161,6 +163,8 @@ def _overridden(design: Design, flags: PlanFlags, metric_named: Callable[[str], 
         mde=value_of("--mde", flags.mde, Amount.parse) if flags.mde else design.mde,
         alpha=flags.alpha or design.alpha,
         power=flags.power or design.power,
+        min_days=design.min_days if flags.min_days is None else flags.min_days,
+        max_days=flags.max_days or design.max_days,
     )
 
 

@@ -1,5 +1,7 @@
 """A plan in a terminal."""
 
+from collections.abc import Iterator
+
 from rich.console import Group, RenderableType
 
 from shiphold.analysis.planning import MetricPlan, Plan
@@ -26,9 +28,16 @@ def render_plan(plan: Plan) -> RenderableType:
         f"Power {size(plan.power, '', True)} to pass everything at once, at alpha {plan.alpha:g}, "
         "if the goal moves by its MDE and no guardrail moves."
     )
-    return Group(
-        plain(_headline(plan), "bold"), "", table, "", bullets([*plan.notes, method], "dim")
-    )
+    notes = [*plan.notes, *_sooner(plan), method]
+    return Group(plain(_headline(plan), "bold"), "", table, "", bullets(notes, "dim"))
+
+
+def _sooner(plan: Plan) -> Iterator[str]:
+    if plan.days and plan.expected_days and plan.expected_days < plan.days - 0.5:
+        yield f"An earlier look may Ship: expect {duration(plan.expected_days)} on average."
+    single = plan.single_look_users_per_arm
+    if single and plan.users_per_arm and single < plan.users_per_arm:
+        yield f"Looking daily costs {plan.users_per_arm / single - 1:.0%} more users than one look."
 
 
 def _headline(plan: Plan) -> str:

@@ -14,6 +14,10 @@ class Term:
 
     name: str
     per_user: PerUser | None = None
+    window: int | None = None  # microseconds from first exposure
+    cap: float | None = None
+    cap_quantile: float | None = None  # of the users whose value is not 0, over all arms
+    before: bool = False  # from before the experiment, as a covariate
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,10 @@ class Metric:
     quantile: float | None = None
     better: Better = "higher"
     unit: Unit = ""
+
+    @property
+    def terms(self) -> list[Term]:
+        return [self.numerator, *filter(None, [self.denominator])]
 
 
 # The totals that users may put in a ratio.

@@ -47,6 +47,7 @@ class SampleRatio(Struct, frozen=True):
     p_value: float | None
     mismatch: bool
     expected: dict[str, float]
+    sequential_p_value: float | None = None  # decides in a live experiment
 
 
 class Excluded(Struct, frozen=True):
@@ -61,7 +62,10 @@ class Progress(Struct, frozen=True):
     max_days: float
     users_per_arm: int | None  # that the smallest arm needs
     sized_from: str | None  # config, earlier_traffic or pooled_data
-    days_to_go: float | None
+    days_to_go: float | None  # until the look that has the planned users, or else the last
+    looks: int = 0  # taken so far
+    days_to_next_look: float | None = None
+    share: float = 0.0  # of the planned users or of `max_days`, whichever is further on
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -87,6 +91,10 @@ class Result(Struct, frozen=True, kw_only=True):
     relative_difference: float | None = None
     relative_ci_low: float | None = None
     relative_ci_high: float | None = None
+    # With CUPED, where that was used.
+    adjusted_control_value: float | None = None
+    adjusted_value: float | None = None
+    variance_reduction: float | None = None
     # The corrected intervals that decide.
     method: Literal["welch", "score"] = "welch"
     decision_level: float
@@ -94,12 +102,30 @@ class Result(Struct, frozen=True, kw_only=True):
     decision_ci_high: float | None = None
     decision_relative_ci_low: float | None = None
     decision_relative_ci_high: float | None = None
+    boundary: float | None = None  # the look's, as a z value
+    look_correlation: float | None = None  # with the look before
+    alpha_spent: float | None = None  # one-sided, up to and with this look
+    harmed: bool = False  # a guardrail that is significantly worse
+    rare_harm_p_value: float | None = None
     breach_level: float | None = None
     breach_ci_low: float | None = None
     breach_ci_high: float | None = None
     margin: float | None = None
     margin_is_relative: bool = False
     reason: str | None = None  # why numbers above are null, or cannot be trusted
+
+    def values(self) -> tuple[float | None, float | None]:
+        """Control's and the arm's, as they decide."""
+        if self.adjusted_value is None:
+            return self.control_value, self.value
+        return self.adjusted_control_value, self.adjusted_value
+
+    def change(self, relative: bool) -> float | None:
+        """As it decides."""
+        control, value = self.values()
+        if control is None or value is None or (relative and control == 0):
+            return None
+        return (value - control) / (abs(control) if relative else 1)
 
     def losses(self, low: float | None, high: float | None) -> tuple[float, float] | None:
         """An interval of change as the least and the most harm, whichever way is better."""
@@ -109,7 +135,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     def loss(self) -> float | None:
         """The estimated harm, on the margin's scale. A gain is negative."""
-        change = self.relative_difference if self.margin_is_relative else self.difference
+        change = self.change(self.margin_is_relative)
         return None if change is None else change if self.better == "lower" else -change
 
     def loss_interval(self) -> tuple[float, float] | None:
@@ -118,9 +144,30 @@ class Result(Struct, frozen=True, kw_only=True):
             return self.losses(self.decision_relative_ci_low, self.decision_relative_ci_high)
         return self.losses(self.decision_ci_low, self.decision_ci_high)
 
-    def is_significant_loss(self) -> bool:
-        losses = self.losses(self.breach_ci_low, self.breach_ci_high)
-        return losses is not None and losses[0] > 0
+
+class Effect(Struct, frozen=True, kw_only=True):
+    """One metric in one arm, for part of the traffic. Its values are plain, at 95%."""
+
+    metric: str
+    arm: str
+    control_users: int
+    users: int
+    control_value: float | None
+    value: float | None
+    difference: float | None
+    ci_low: float | None
+    ci_high: float | None
+
+
+class DayEffect(Effect, frozen=True, kw_only=True):
+    day: int  # from 1
+
+
+class SegmentEffect(Effect, frozen=True, kw_only=True):
+    attribute: str  # or `tenant`
+    segment: str
+    harm_q_value: float | None
+    harmed: bool
 
 
 class Readout(Struct, frozen=True, kw_only=True):
@@ -141,3 +188,5 @@ class Readout(Struct, frozen=True, kw_only=True):
     progress: Progress | None = None
     look: int | None = None
     as_of: datetime | None = None
+    daily: list[DayEffect] = []
+    segments: list[SegmentEffect] = []

@@ -22,7 +22,7 @@ _HELP = {
     "experiment_sample_ratio_p_value": "P-value of the sample ratio check.",
     "experiment_readout_timestamp_seconds": "The moment up to which the readout has data.",
     "metric_value": "The metric's value in the arm, in the metric's own unit.",
-    "metric_difference": "The arm's value minus control's.",
+    "metric_difference": "The arm's value minus control's, after CUPED where that was used.",
     "metric_difference_low": "Lower end of the corrected interval that decides.",
     "metric_difference_high": "Upper end of the corrected interval that decides.",
     "metric_p_value": "Two-sided p-value of Welch's test, uncorrected.",
@@ -76,7 +76,7 @@ def _samples(readout: Readout) -> Iterator[_Sample]:
         labels = {"arm": result.arm, "metric": result.metric, "role": result.role}
         yield "metric_value", labels | {"arm": readout.control}, result.control_value
         yield "metric_value", labels, result.value
-        yield "metric_difference", labels, result.difference
+        yield "metric_difference", labels, result.change(relative=False)
         yield "metric_difference_low", labels, result.decision_ci_low
         yield "metric_difference_high", labels, result.decision_ci_high
         yield "metric_p_value", labels, result.p_value

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from shiphold.core.readout import Decision, Readout, Result, Verdict
+from shiphold.core.readout import Decision, Readout, Result, Role, Verdict
 from shiphold.core.units import change, count, duration, number, quantity, size
 
+_WARNINGS = ("segment_harmed", "effect_changing")
 _VERDICTS: dict[Verdict, str] = {
     "better": "better",
     "worse": "worse",
@@ -58,6 +59,7 @@ def lay_out(readout: Readout) -> Sheet:
     findings = [reason.message for reason in readout.reasons]
     if readout.decision == "ship":
         findings.insert(0, readout.summary)
+    findings += (note.message for note in readout.notes if note.code in _WARNINGS)
     tables = [
         ArmTable(
             ("Metric", "Role", readout.control, arm, "Change", "Interval", "Verdict"),
@@ -66,7 +68,8 @@ def lay_out(readout: Readout) -> Sheet:
         )
         for arm, decision in readout.decisions.items()
     ]
-    notes = [*(note.message for note in readout.notes), *_gaps(readout), _levels(readout)]
+    remarks = (note.message for note in readout.notes if note.code not in _WARNINGS)
+    notes = [*remarks, *_gaps(readout), _levels(readout)]
     return Sheet(
         readout.experiment,
         readout.decision,
@@ -85,9 +88,9 @@ def _is_shown(result: Result) -> bool:
 def _row(result: Result) -> Row:
     relative = result.margin_is_relative if result.margin else result.unit != "share"
     low, high = result.decision_relative_ci_low, result.decision_relative_ci_high
-    point = result.relative_difference
+    point = result.change(relative=True)
     if not relative or point is None or (low is None and result.decision_ci_low is not None):
-        relative, point = False, result.difference
+        relative, point = False, result.change(relative=False)
         low, high = result.decision_ci_low, result.decision_ci_high
     role: str = "" if result.role == "secondary" else result.role
     if result.margin:
@@ -95,12 +98,13 @@ def _row(result: Result) -> Row:
     interval = ""
     if low is not None and high is not None:
         interval = " to ".join(change(end, result.unit, relative) for end in (low, high))
+    control, value = result.values()
     is_flat = result.role == "secondary" and result.verdict in ("unclear", "unknown")
     return Row(
         result.metric,
         role,
-        "-" if result.control_value is None else quantity(result.control_value, result.unit),
-        "-" if result.value is None else quantity(result.value, result.unit),
+        "-" if control is None else quantity(control, result.unit),
+        "-" if value is None else quantity(value, result.unit),
         "-" if point is None else change(point, result.unit, relative),
         interval or "-",
         "" if is_flat else _VERDICTS[result.verdict],
@@ -117,14 +121,16 @@ def _facts(readout: Readout) -> Iterator[str]:
         yield f"{state}{ran}, as of {readout.as_of:%Y-%m-%d %H:%M} UTC."
         if readout.progress.users_per_arm:
             to_go = readout.progress.days_to_go
-            look = f" The look is in about {duration(to_go)}." if to_go else ""
+            is_short = to_go and readout.progress.share < 1 and not readout.look
+            look = f" The plan ends in about {duration(to_go or 0)}." if is_short else ""
             yield f"Planned: {count(readout.progress.users_per_arm, 'user')} per arm.{look}"
     noun = "request" if readout.phase else "row"
     for name, arm in readout.arms.items():
         yield f"{name}: {count(arm.users, 'user')}, {count(arm.requests, noun)}."
     ratio = readout.sample_ratio
-    if ratio.p_value is not None:
-        p_value = "< 0.0001" if ratio.p_value < 0.0001 else f"= {number(ratio.p_value, 2)}"
+    deciding = ratio.p_value if ratio.sequential_p_value is None else ratio.sequential_p_value
+    if deciding is not None:
+        p_value = "< 0.0001" if deciding < 0.0001 else f"= {number(deciding, 2)}"
         yield f"Sample ratio: {'mismatch' if ratio.mismatch else 'no mismatch'} (p {p_value})."
 
 
@@ -139,7 +145,22 @@ def _gaps(readout: Readout) -> Iterator[str]:
 
 
 def _levels(readout: Readout) -> str:
-    names = {"goal": "the goal", "guardrail": "guardrails", "secondary": "the rest"}
-    levels = {names[result.role]: result.decision_level for result in readout.results}
-    listed = ", ".join(f"{size(level, '', True)} for {name}" for name, level in levels.items())
-    return f"Intervals are the ones that decide: {listed}."
+    names: dict[Role, str] = {
+        "goal": "the goal",
+        "guardrail": "guardrails",
+        "secondary": "the rest",
+    }
+    # The guardrails' levels differ a little, so the lowest is shown.
+    results = sorted(readout.results, key=lambda result: -result.decision_level)
+    levels = {result.role: _level(result.decision_level) for result in results}
+    listed = ", ".join(
+        f"{levels[role]} for {name}" for role, name in names.items() if role in levels
+    )
+    why = " They allow for looking more than once." if readout.phase else ""
+    return f"Intervals are the ones that decide: {listed}.{why}"
+
+
+def _level(level: float) -> str:
+    if level > 0.9999:
+        return "over 99.99%"
+    return f"{level * 100:.{2 if level > 0.99 else 1}f}".rstrip("0").rstrip(".") + "%"

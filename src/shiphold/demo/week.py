@@ -103,9 +103,15 @@ async def _settled(
 ) -> Readout:
     """The readout, once the service has taken any look that is due."""
     while True:
-        async with admin.get(f"{running.admin_url}/api/experiments/{name}/readout") as response:
+        async with admin.get(
+            f"{running.admin_url}/api/experiments/{name}/readout?diagnostics=false"
+        ) as response:
             response.raise_for_status()
             readout = msgspec.json.decode(await response.read(), type=Readout)
-        if stopping.is_set() or all(reason.code != "awaiting_look" for reason in readout.reasons):
+        progress = readout.progress
+        is_due = (
+            progress and not readout.look and progress.looks <= progress.days - progress.min_days
+        )
+        if stopping.is_set() or not is_due:
             return readout
         await asyncio.sleep(0.3)

@@ -82,8 +82,7 @@ def save_users(
 ) -> None:
     """A quantile is taken over requests, so it has no column."""
     metrics = [metric for metric in metrics if metric.quantile is None]
-    sides = (side for metric in metrics for side in (metric.numerator, metric.denominator))
-    terms = list(dict.fromkeys(filter(None, sides)))
+    terms = list(dict.fromkeys(term for metric in metrics for term in metric.terms))
     users, found = population.per_user(terms, [f"any({id_column}) AS id_of_user"])
     values = {term: f"toFloat64({each.value})" for term, each in zip(terms, found, strict=True)}
     columns = [

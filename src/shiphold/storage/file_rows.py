@@ -1,11 +1,12 @@
 """The users of an exported file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from shiphold.core.metrics import Term
+from shiphold.core.metrics import Metric, Term
 from shiphold.storage.database import Database
 from shiphold.storage.exports import Export
-from shiphold.storage.population import COUNTED, Column, Population
+from shiphold.storage.moment_sql import Column
+from shiphold.storage.population import COUNTED, Population
 
 
 def arms_in(database: Database, export: Export, limit: int) -> list[str]:
@@ -24,12 +25,14 @@ class FileRows(Population):
         arms: Sequence[str],
         columns: Sequence[str],
         has_user: bool,
+        covariates: Mapping[str, Metric],
     ) -> None:
         super().__init__(database, arms)
         self._parameters |= export.parameters
         self._export = export
         self._columns = list(columns)
         self._has_user = has_user
+        self._earlier = covariates
         self._arm = self._arm_index("t0")
         if not has_user:
             self._has_excluded = False
@@ -41,6 +44,9 @@ class FileRows(Population):
 
     def _row_value(self, term: Term) -> str:
         return f"v{self._columns.index(term.name)}"
+
+    def _covariates(self, metric: Metric) -> list[Term]:
+        return self._earlier[metric.name].terms if metric.name in self._earlier else []
 
     def _users(self, terms: Sequence[Term], extra: Sequence[str]) -> tuple[str, list[Column]]:
         values = [self._row_value(term) for term in terms]

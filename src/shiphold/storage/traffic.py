@@ -1,76 +1,22 @@
 """The users of an experiment or a route, from recorded interactions and outcomes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
+from functools import cached_property
 
-from shiphold.core.metrics import Term
+from shiphold.core.clock import DAY
+from shiphold.core.metrics import Metric, Term
+from shiphold.core.scope import Scope
 from shiphold.storage.database import Database
-from shiphold.storage.population import Column, Population
+from shiphold.storage.moment_sql import Column
+from shiphold.storage.population import Population, Tally
+from shiphold.storage.term_sql import PER_USER, REQUESTS, TOTALS
 
 POOLED = "all"
+MOST_SEGMENTS = 200
+LEAST_SEGMENT = 20  # users
 
 _NOBODY = "cityHash64('')"
-_TOKENS = "toUInt64(input_tokens) + output_tokens"
-_REQUESTS = "countIf(status != 'assigned')"
-
-
-def _scaled_total(value: str) -> str:
-    """Paid work of unknown size counts as the user's average, and never as zero."""
-    unknown = f"countIf(billable AND status != 'assigned' AND {value} IS NULL)"
-    scaled = f"sum({value}) * (1 + {unknown} / count({value}))"
-    return f"if({unknown} = 0, toFloat64(ifNull(sum({value}), 0)), {scaled})"
-
-
-def _billable(value: str) -> str:
-    return f"nullIf(countIf({value} IS NOT NULL OR billable AND status != 'assigned'), 0)"
-
-
-_TOTALS = {
-    "requests": _REQUESTS,
-    "errors": "countIf(status NOT IN ('ok', 'assigned'))",
-    "refusals": "countIf(refused)",
-    "latency_total": "sum(latency_ms)",
-    "timed_requests": "count(latency_ms)",
-    "known_cost": "sum(cost)",
-    "priced_requests": "count(cost)",
-    "priceable_requests": _billable("cost"),
-    "known_tokens": f"sum({_TOKENS})",
-    "metered_requests": f"count({_TOKENS})",
-    "meterable_requests": _billable(_TOKENS),
-    "cost": _scaled_total("cost"),
-    "tokens": _scaled_total(_TOKENS),
-    "input_tokens": _scaled_total("input_tokens"),
-    "output_tokens": _scaled_total("output_tokens"),
-}
-
-# Over the array of a user's values.
-_PER_USER = {
-    "mean": Column("if(empty({0}), NULL, arrayAvg({0}))", "arrayAll(v -> v IN (0, 1), {0})"),
-    "sum": Column("arraySum({0})", "arraySum({0}) IN (0, 1)"),
-    "count": Column("length({0})", "length({0}) <= 1"),
-    "any": Column("arrayExists(v -> v != 0, {0})", "1"),
-}
-
-
-@dataclass(frozen=True)
-class Lull:
-    """A period in which only users below `buckets` were enrolled. In a pause that is nobody."""
-
-    start: int
-    end: int
-    buckets: int
-
-
-@dataclass(frozen=True)
-class Scope:
-    route: str
-    experiment: str | None  # None takes all the route's traffic
-    unit: Literal["user", "tenant"]
-    start: int
-    end: int
-    midpoint: int
-    lulls: tuple[Lull, ...] = ()
 
 
 class Traffic(Population):
@@ -82,8 +28,12 @@ class Traffic(Population):
         self._unit = {"user": "user_key", "tenant": "tenant_key"}[scope.unit]
         self._arm = self._arm_index("arm") if arms else "1"
         self._end = self._bind(scope.end, "Int64")
+        self._is_known = "1"
+        if scope.known is not None:
+            self._is_known = f"received_us <= {self._bind(scope.known, 'Int64')}"
+        self._day = "0"  # a user has one row, or with `by_day` one for each day
         self._on_route = (
-            f"route = {self._bind(scope.route, 'String')} "
+            f"route = {self._bind(scope.route, 'String')} AND {self._is_known} "
             f"AND time_us >= {self._bind(scope.start, 'Int64')} AND time_us < {self._end}"
         )
         conditions = [self._on_route, f"{self._unit} != {_NOBODY}", f"{self._arm} != 0"]
@@ -93,7 +43,7 @@ class Traffic(Population):
 
     def requests_without_user(self) -> int:
         sql = (
-            f"SELECT {_REQUESTS} FROM interactions FINAL "
+            f"SELECT {REQUESTS} FROM interactions FINAL "
             f"WHERE {self._on_route} AND experiment = '' AND {self._unit} = {_NOBODY}"
         )
         return int(self._query(sql)[0][0])
@@ -102,6 +52,42 @@ class Traffic(Population):
         sql = f"SELECT minOrNull(time_us) FROM interactions WHERE {self._in_scope}"
         first: int | None = self._query(sql)[0][0]
         return first
+
+    def by_day(self, metrics: Sequence[Metric]) -> dict[int, Tally]:
+        """Each day's active users. An outcome goes with the day of its request, if it names one."""
+        daily = Traffic(self._database, self._scope, self.arms)
+        daily._day = f"intDiv(time_us - {daily._bind(self._scope.start, 'Int64')}, {DAY}) + 1"
+        return daily._tallies(*daily._table(metrics, {}, ()), "day", "arm_of_user", self.arms)
+
+    def by_segment(self, metrics: Sequence[Metric]) -> dict[tuple[str, str], Tally]:
+        """By the tenant and attributes of a user's first request, which no arm can have changed."""
+        labels = "arrayZip(CAST(mapKeys(attributes), 'Array(String)'), mapValues(attributes))"
+        if self._scope.unit == "user":
+            labels = f"arrayConcat({labels}, if(tenant_id = '', [], [('tenant', tenant_id)]))"
+        largest = self._query(
+            f"SELECT arrayJoin(labels) AS label FROM (SELECT argMin({labels}, time_us) AS labels "
+            f"FROM interactions WHERE {self._in_scope} "
+            "AND (notEmpty(attributes) OR tenant_id != '') "
+            f"GROUP BY {self._unit}) GROUP BY label HAVING count() >= {LEAST_SEGMENT} "
+            f"ORDER BY count() DESC, label LIMIT {MOST_SEGMENTS}"
+        )
+        if not largest:
+            return {}
+        kept = self._bind([row[0] for row in largest], "Array(Tuple(String, String))")
+        users, sides = self._table(metrics, {}, (), [f"argMin({labels}, time_us) AS labels"])
+        group = f"arrayJoin(arrayFilter(label -> has({kept}, label), labels))"
+        return self._tallies(users, sides, group, "arm_of_user", self.arms)
+
+    @cached_property
+    def _earlier(self) -> "Traffic | None":
+        scope = self._scope.earlier()
+        earlier = Traffic(self._database, scope, None) if scope else None
+        return earlier if earlier and earlier.first_time() is not None else None
+
+    def _covariates(self, metric: Metric) -> list[Term]:
+        if self._earlier is None:
+            return []
+        return [replace(term, window=None, before=True) for term in metric.terms]
 
     def _was_enrolled(self, time: str, bucket: str) -> str:
         if not self._scope.lulls:
@@ -122,42 +108,75 @@ class Traffic(Population):
         return {"latency_ms": "latency_ms", "ttft_ms": "ttft_ms"}[term.name]
 
     def _users(self, terms: Sequence[Term], extra: Sequence[str]) -> tuple[str, list[Column]]:
-        outcomes = list(dict.fromkeys(term.name for term in terms if term.per_user))
+        current = [term for term in terms if not term.before]
+        users, columns = self._current(current, extra)
+        by_term = dict(zip(current, columns, strict=True))
+        if (before := [term for term in terms if term.before]) and self._earlier:
+            earlier, columns = self._earlier._current(before, [])
+            self._parameters |= self._earlier.parameters
+            names = [f"before{index}" for index in range(len(before))]
+            # Nullable, so that the join gives a new user no value rather than 0.
+            cells = (f"toNullable({c.value}) AS {n}" for c, n in zip(columns, names, strict=True))
+            users = f"""
+                SELECT users.*, {", ".join(names)} FROM ({users}) AS users
+                LEFT JOIN (SELECT unit AS earlier_unit, {", ".join(cells)} FROM ({earlier})) AS e
+                ON users.unit = e.earlier_unit
+            """
+            by_term |= dict(zip(before, map(Column, names), strict=True))
+        return users, [by_term[term] for term in terms]
+
+    def _current(self, terms: Sequence[Term], extra: Sequence[str]) -> tuple[str, list[Column]]:
+        outcomes = list(dict.fromkeys((term.name, term.window) for term in terms if term.per_user))
         totals, columns = list(extra), []
         for index, term in enumerate(terms):
             if term.per_user is None:
-                totals.append(f"{_TOTALS[term.name]} AS total{index}")
+                totals.append(f"{TOTALS[term.name]} AS total{index}")
                 columns.append(Column(f"total{index}"))
-            else:
-                values, reduce = f"values{outcomes.index(term.name)}", _PER_USER[term.per_user]
-                columns.append(Column(reduce.value.format(values), reduce.yes_no.format(values)))
+                continue
+            values = f"values{outcomes.index((term.name, term.window))}"
+            reduce = PER_USER[term.per_user]
+            value = reduce.value.format(values)
+            if term.window is not None and self._day == "0":
+                # A window that is still open would favour whichever arm is quicker.
+                value = f"if(exposed + {term.window} <= {self._end}, {value}, NULL)"
+            columns.append(Column(value, reduce.yes_no.format(values)))
         users = f"""
-            SELECT unit, min(arm_index) AS arm_of_user, {self._STANDING} AS standing,
-                {_REQUESTS} AS requests, min(time_us) AS exposed, any(bucket) AS user_bucket,
+            SELECT unit, toInt32({self._day}) AS day, min(arm_index) AS arm_of_user,
+                {self._STANDING} AS standing,
+                {REQUESTS} AS requests, min(time_us) AS exposed, any(bucket) AS user_bucket,
                 exposed < {self._bind(self._scope.midpoint, "Int64")} AS early
                 {"".join(f", {total}" for total in totals)}
-            FROM ({self._rows()}) GROUP BY unit
+            FROM ({self._rows()}) GROUP BY {self._per("unit", "day")}
         """
         return (self._with_outcomes(users, outcomes) if outcomes else users), columns
 
-    def _with_outcomes(self, users: str, names: Sequence[str]) -> str:
+    def _per(self, unit: str, day: str) -> str:
+        return unit if self._day == "0" else f"{unit}, {day}"
+
+    def _with_outcomes(self, users: str, outcomes: Sequence[tuple[str, int | None]]) -> str:
         """Joined at read time, so the order in which events arrived does not matter."""
         # A timestamp in whole seconds cannot be ordered within the second of first exposure.
         after_exposure = "(t >= exposed OR t % 1000000 = 0 AND t > exposed - 1000000)"
-        counts = f"linked OR {after_exposure} AND {self._was_enrolled('t', 'user_bucket')}"
+        counts = f"(linked OR {after_exposure} AND {self._was_enrolled('t', 'user_bucket')})"
+        names = list(dict.fromkeys(name for name, _ in outcomes))
         values = ", ".join(
-            f"arrayFilter((v, t, linked) -> {counts}, o{i}.1, o{i}.2, o{i}.3) AS values{i}"
-            for i in range(len(names))
+            f"arrayFilter((v, t, linked) -> {counts}{in_window}, {o}.1, {o}.2, {o}.3) AS values{i}"
+            for i, (name, window) in enumerate(outcomes)
+            for o in [f"o{names.index(name)}"]
+            for in_window in ["" if window is None else f" AND t < exposed + {window}"]
         )
         gathered = ", ".join(
             f"groupArrayIf((value, time_us, linked), name = {self._bind(name, 'String')}) AS o{i}"
             for i, name in enumerate(names)
         )
+        owner = self._per("owner", "owner_day")
         return f"""
             SELECT users.*, {values}
             FROM ({users}) AS users
-            LEFT JOIN (SELECT owner, {gathered} FROM ({self._outcomes(names)}) GROUP BY owner) AS o
-            ON users.unit = o.owner
+            LEFT JOIN (
+                SELECT {owner}, {gathered} FROM ({self._outcomes(names)}) GROUP BY {owner}
+            ) AS o
+            ON users.unit = o.owner {"" if self._day == "0" else "AND users.day = o.owner_day"}
         """
 
     def _outcomes(self, names: Sequence[str]) -> str:
@@ -165,9 +184,10 @@ class Traffic(Population):
         named = f"name IN {self._bind(list(names), 'Array(String)')}"
         requests = f"""
             SELECT request_key AS known_key, 1 AS known, max({self._in_scope}) AS linked,
-                anyIf({self._unit}, {self._in_scope}) AS linked_unit
+                anyIf({self._unit}, {self._in_scope}) AS linked_unit, min({self._day}) AS linked_day
             FROM interactions
             WHERE request_key IN (SELECT request_key FROM outcomes WHERE {named})
+                AND {self._is_known}
             GROUP BY request_key
         """
         stated, members = "user_key", ""
@@ -181,10 +201,11 @@ class Traffic(Population):
                 ) AS members ON outcome.user_key = members.member
             """
         return f"""
-            SELECT name, value, time_us, linked, if(linked, linked_unit, {stated}) AS owner
+            SELECT name, value, time_us, linked, if(linked, linked_unit, {stated}) AS owner,
+                toInt32(if(linked, linked_day, {self._day})) AS owner_day
             FROM (
                 SELECT name, value, time_us, user_key, tenant_key, request_key
-                FROM outcomes FINAL WHERE {named} AND time_us < {self._end}
+                FROM outcomes FINAL WHERE {named} AND time_us < {self._end} AND {self._is_known}
             ) AS outcome
             LEFT JOIN ({requests}) AS request ON outcome.request_key = request.known_key
             {members}

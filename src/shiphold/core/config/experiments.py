@@ -52,12 +52,18 @@ class Experiment(Section):
     goal: Goal
     guardrails: dict[Name, Annotated[Guardrail, shorthand("margin")]] = {}
     metrics: tuple[Name, ...] | None = None  # shown but not deciding; a default set unless stated
+    cuped: bool = True
     alpha: float = Field(default=0.05, ge=1e-6, lt=0.5)
     power: float = Field(default=0.8, ge=0.5, le=0.999)
     min_effect_size: float | None = Field(default=None, ge=0)
     users_per_arm: int | None = Field(default=None, ge=2, le=10**12)
     min_days: float = Field(default=7, ge=0, le=3650)
     max_days: float = Field(default=21, gt=0, le=3650)
+
+    @property
+    def enrolled_share(self) -> float:
+        """Of the route's users. One with no traffic yet is planned as if it had all."""
+        return (self.traffic or 1) * (self.slice.end - self.slice.start)
 
     @field_validator("arms")
     @classmethod

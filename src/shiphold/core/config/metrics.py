@@ -1,11 +1,13 @@
 """Metrics that users define."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from shiphold.core.config.values import Section
-from shiphold.core.metrics import Better, PerUser
+from shiphold.core.clock import DAY
+from shiphold.core.config.values import Amount, Change, Section
+from shiphold.core.metrics import Better, PerUser, Term
 
 
 class Side(Section):
@@ -35,10 +37,27 @@ class MetricSettings(Section):
     numerator: _NamedSide | None = None
     denominator: _NamedSide | None = None
     better: Better | Literal["auto"] = "auto"  # lower for a ratio of a cost or fault, else higher
+    window_days: float | None = Field(default=None, gt=0, le=3650)
+    cap: Change | None = None  # in the metric's unit, or a percentile such as 99%
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         sides = [side for side in (self.numerator, self.denominator) if side is not None]
         if len(sides) != (2 if self.outcome is None else 0):
             raise ValueError("give either `outcome`, or both `numerator` and `denominator`")
+        if sides and (self.window_days or self.cap):
+            raise ValueError("put `window_days` or `cap` on an outcome metric, and name that here")
+        if self.cap and self.cap.relative and self.cap.size >= 1:
+            raise ValueError("write `cap` as a value, or as a percentile below 100%")
         return self
+
+    def term(self) -> Term:
+        """For an outcome metric."""
+        window = round(self.window_days * DAY) if self.window_days else None
+        return capped(Term(str(self.outcome), self.per_user, window), self.cap)
+
+
+def capped(term: Term, cap: Amount | None) -> Term:
+    if cap is None:
+        return term
+    return replace(term, cap_quantile=cap.size) if cap.relative else replace(term, cap=cap.size)

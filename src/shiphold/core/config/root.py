@@ -80,7 +80,7 @@ class Config(Section):
                 name, top, bottom, better=better, unit=TOTALS[top.name] if is_total else ""
             )
         better = "higher" if settings.better == "auto" else settings.better
-        return Metric(name, Term(str(settings.outcome), settings.per_user), better=better)
+        return Metric(name, settings.term(), better=better)
 
     def _term(self, side: Side) -> Term:
         if side.name is None:
@@ -104,14 +104,19 @@ class Config(Section):
         if name in BUILT_IN:
             yield Problem(("metrics", name), "a built-in metric has this name; choose another")
         plain = [*TOTALS, *(key for key, metric in self.metrics.items() if metric.outcome)]
+        windows = set()
         for key in ("numerator", "denominator"):
             side = getattr(self.metrics[name], key)
+            named = self.metrics.get(side.name) if side else None
+            windows.add(named.window_days if named else None)
             if side is None or side.name is None:
                 continue
             path = ("metrics", name, key)
             yield from _missing(path, "total or outcome metric", side.name, plain)
             if side.name in TOTALS and side.name in self.metrics:
                 yield Problem(path, f"{side.name!r} is a total and a metric; rename the metric")
+        if len(windows) > 1:
+            yield Problem(("metrics", name), "both sides of a ratio need the same `window_days`")
 
     def _experiment_problems(self, name: str) -> Iterator[Problem]:
         experiment, at = self.experiments[name], ("experiments", name)
