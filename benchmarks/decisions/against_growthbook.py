@@ -4,7 +4,7 @@ python -m venv /tmp/gb && /tmp/gb/bin/pip install gbstats
 python -m benchmarks.decisions.against_growthbook --peers /tmp/gb
 
 Ours is planned for 80% power by day 21, and looks from day 7. GrowthBook's test looks from day 1,
-and runs on until it has found the effect as often. It gets the best of several tuning parameters.
+and runs on until it has found the effect as often.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.decisions.arrays import Store
-from benchmarks.decisions.playing import CHUNK, begin, config, play, repeat
+from benchmarks.decisions.playing import CHUNK, begin, config, is_hopeless, play, repeat
 from benchmarks.decisions.traffic import START, arriving
 from benchmarks.gateway.stage import print_table
 from shiphold.analysis.history import route_history
@@ -25,7 +25,8 @@ from shiphold.core.clock import DAY
 EFFECT = 0.1
 CORRELATION = 0.6
 DAYS = 75
-TUNINGS = [500, 1000, 2000, 5000, 10_000]
+DEFAULT_TUNING = 5000
+TUNINGS = [500, 1000, 2000, DEFAULT_TUNING]
 
 
 def _state(cuped, **settings):
@@ -47,8 +48,10 @@ def trial(rng, cuped, users_per_arm):
     for _ in range(CHUNK):
         requests = arriving(rng, 2 * users_per_arm / 21, DAYS, EFFECT, CORRELATION)
         life = play(state, Store(requests))
-        users = sum(arm.users for arm in life.look.arms.values())
-        results.append((bool(life.shipped), users, _daily_sums(requests)))
+        looks = [each.readout for each in life.looks]
+        ends = next(filter(is_hopeless, looks), looks[-1]), looks[-1]
+        ours = [(end.decision == "ship", sum(a.users for a in end.arms.values())) for end in ends]
+        results.append((ours, _daily_sums(requests)))
     return results
 
 
@@ -68,20 +71,20 @@ def _daily_sums(requests):
     return days
 
 
-def theirs(python, runs, cuped, power):
-    """The fewest users on average, with the tuning, days and power that go with that."""
+def theirs(python, runs, cuped):
+    """For each tuning, its power and average users if it is run until each day."""
     asked = json.dumps({"runs": runs, "cuped": cuped, "tunings": TUNINGS})
     script = Path(__file__).with_name("growthbook.py")
     done = subprocess.run([python, "-P", script], input=asked, stdout=subprocess.PIPE, text=True)
     wins = np.nan_to_num(np.array(json.loads(done.stdout), float), nan=DAYS + 1).astype(int)
     users = np.array([[day[0][0] + day[1][0] for day in run] for run in runs])
-    options = []
+    every, horizons, averages = np.arange(len(runs)), range(1, DAYS + 1), {}
     for tuning, days in zip(TUNINGS, wins.T, strict=True):
-        # The last day on which it is still no more powerful, which favours it.
-        horizon = max(day for day in range(1, DAYS + 1) if np.mean(days <= day) <= power)
-        average = users[np.arange(len(runs)), np.minimum(days, horizon) - 1].mean()
-        options.append((average, tuning, horizon, np.mean(days <= horizon)))
-    return min(options)
+        powers = [np.mean(days <= last) for last in horizons]
+        used = [users[every, np.minimum(days, last) - 1].mean() for last in horizons]
+        assert powers[-1] > 0.83, "raise DAYS"
+        averages[tuning] = powers, used
+    return averages
 
 
 def main():
@@ -92,16 +95,18 @@ def main():
     rows = []
     for our_cuped, their_cases in ((False, [False]), (True, [True, False])):
         results = repeat(trial, options.runs, our_cuped, planned_users(our_cuped))
-        shipped, users, runs = zip(*results, strict=True)
+        outcomes, runs = zip(*results, strict=True)
         for their_cuped in their_cases:
-            python = options.peers / "bin/python"
-            average, tuning, days, power = theirs(python, runs, their_cuped, np.mean(shipped))
+            curves = theirs(options.peers / "bin/python", runs, their_cuped)
             label = "both" if their_cuped else "only ours" if our_cuped else "neither"
-            ours = f"{np.mean(shipped):.1%}", f"{np.mean(users):,.0f}"
-            rest = f"{power:.1%}", f"{average:,.0f}", days, tuning
-            rows.append([label, *ours, *rest, f"{average / np.mean(users):.2f}"])
-    header = ["CUPED", "our power", "our users", "its power", "its users", "its days", "tuning"]
-    print_table(f"{options.runs:,} runs each", [*header, "times fewer"], rows)
+            for heeded, (power, ours) in zip(("yes", "no"), np.mean(outcomes, 0), strict=True):
+                users = {tuning: np.interp(power, *curve) for tuning, curve in curves.items()}
+                both = users[DEFAULT_TUNING], min(users.values())
+                cells = [text for each in both for text in (f"{each:,.0f}", f"{each / ours:.2f}")]
+                rows.append([label, heeded, f"{power:.1%}", f"{ours:,.0f}", *cells])
+    header = ["CUPED", "stops when hopeless", "power", "our users"]
+    header += ["its users", "ratio", "at its best tuning", "ratio"]
+    print_table(f"{options.runs:,} runs each", header, rows)
     n, y, yy, x, xx, xy = np.sum([run[20][0] for run in runs], axis=0)
     measured = (n * xy - x * y) / np.sqrt((n * xx - x * x) * (n * yy - y * y))
     print(f"Earlier behaviour correlates {measured:.3f} with the metric on day 21.")

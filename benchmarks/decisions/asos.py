@@ -9,6 +9,7 @@ is the product's assumed one, and there is no CUPED.
 
 import csv
 import gzip
+import math
 import os
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -16,7 +17,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shiphold.analysis.bars import set_bars
-from shiphold.analysis.design import Design
+from shiphold.analysis.design import MOST_DAILY_LOOKS, Design
 from shiphold.analysis.rule import Course, decide
 from shiphold.analysis.summary import from_tally
 from shiphold.core.metrics import Metric, Term
@@ -36,7 +37,7 @@ def read_series():
         rows = [row for row in csv.DictReader(file) if all(row.values())]
     for row in sorted(rows, key=lambda row: float(row["time_since_start"])):
         if float(row["variance_c"]) > 0 < float(row["variance_t"]):
-            day = -(-round(float(row["time_since_start"]), 6) // 1)
+            day = math.ceil(round(float(row["time_since_start"]), 6))
             series[row["experiment_id"], row["variant_id"], row["metric_id"]][day] = row
     return series
 
@@ -58,7 +59,10 @@ def replay(days):
     design = Design("asos", weights, GOAL, None, {}, min_effect_size=0, max_days=last)
     single = decide(design, final).results[0].verdict == "better"
     looks = []
+    spacing = math.ceil((last - MIN_DAYS) / MOST_DAILY_LOOKS)
     for day in [day for day in days if day >= min(MIN_DAYS, last)]:
+        if looks and day < min(last, looks[-1].progress.days + spacing):
+            continue
         summary = _summary(days[day])
         share = summary.users("t") / final.users("t")
         look = decide(design, summary, Course(set_bars(design, summary, looks, share, day)))

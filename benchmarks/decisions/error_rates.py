@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.decisions import watching
 from benchmarks.decisions.arrays import Store
-from benchmarks.decisions.playing import CHUNK, begin, config, play, repeat
+from benchmarks.decisions.playing import CHUNK, begin, config, is_hopeless, play, repeat
 from benchmarks.decisions.traffic import (
     MEAN_COST,
     START,
@@ -100,11 +100,9 @@ def planned_power(rng, share):
         life = play(state, Store(returning(rng, crowd)))
         looks = [each.readout for each in life.looks]
         planned = next((look.look for look in looks if look.progress.share >= 1), len(looks))
-        given_up = any(reason.code == "hopeless" for look in looks for reason in look.reasons)
+        given_up = any(map(is_hopeless, looks))
         shipped = bool(life.shipped)
-        results.append(
-            (shipped and len(looks) <= planned, shipped, given_up and shipped, planned + 6)
-        )
+        results.append((shipped and len(looks) <= planned, shipped, given_up and shipped))
     return results
 
 

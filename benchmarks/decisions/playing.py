@@ -41,8 +41,8 @@ def begin(settings):
     return State().after(START, ConfigApplied(applied))
 
 
-def play(state, store, until=lambda life: False):
-    """Returns the experiment's life once it is over, or `until` says so."""
+def play(state, store):
+    """Returns the experiment's life once it is over."""
     examiner, settings = Examiner(store), state.life("test").settings
     for day in range(math.ceil(settings.min_days), math.ceil(settings.max_days) + 1):
         now = START + day * DAY + HOUR
@@ -50,9 +50,13 @@ def play(state, store, until=lambda life: False):
             entry := examiner.due(life, now, lambda _: Missing())
         ):
             state = state.after(now, entry)
-        if life.is_over or until(life):
+        if life.is_over:
             break
     return life
+
+
+def is_hopeless(look):
+    return any(reason.code == "hopeless" for reason in look.reasons)
 
 
 def repeat(trial, runs, *arguments, processes=None):
