@@ -149,8 +149,8 @@ class Population(ABC):
     def splits(self, metrics: Sequence[Metric], cuts: Cuts, runs: int, share: float) -> list[Tally]:
         """Splits the users at random again and again, into the arms `a` and, with `share`, `b`."""
         users, sides = self._table(metrics, cuts, metrics)
-        arm = f"1 + (sipHash64(unit, run) % 1000000 < {round(share * 1_000_000)})"
-        found = self._tallies(users, sides, f"arrayJoin(range({runs})) AS run", arm, ["a", "b"])
+        arm = f"1 + (sipHash64(unit, part) % 1000000 < {round(share * 1_000_000)})"
+        found = self._tallies(users, sides, f"arrayJoin(range({runs}))", arm, ["a", "b"])
         return list(found.values())
 
     def residuals(
