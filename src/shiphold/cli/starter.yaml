@@ -33,6 +33,6 @@ experiments:
       satisfaction: {margin: 0.15}
       latency_p95: {margin: 10%}
       # error_rate is always a guardrail, with a margin of 0.005 unless you state one.
-    # min_days: 7
+    # min_days: 7                  # there is a look each day from here to max_days
     # max_days: 21
     # users_per_arm: 2000          # sized from your traffic unless stated; see `shiphold plan`
