@@ -132,6 +132,19 @@ def test_a_look_waits_for_a_silent_router_until_it_is_retired(cluster):
     second.start().wait_until_ready()
 
 
+def test_a_restore_refuses_a_group_that_would_skip_the_events_since_the_backup(cluster, tmp_path):
+    ask(cluster.routers[0], "a")
+    wait_until_stored(cluster.service)
+    assert command(cluster, "backup", tmp_path / "b.zip").returncode == 0
+    restore = ("restore", "b.zip", "--to-server", "-c", "new.yaml")
+    text = cluster.config.read_text().replace("clickhouse: {", "clickhouse: {database: second, ")
+    (tmp_path / "new.yaml").write_text(text)
+    assert "Set a new `kafka.group`" in shiphold(*restore, cwd=tmp_path).stderr
+    (tmp_path / "new.yaml").write_text(text.replace("kafka: {", "kafka: {group: second, "))
+    assert shiphold(*restore, cwd=tmp_path).returncode == 0
+    assert (tmp_path / "shiphold-data/offsets.sqlite").exists()
+
+
 def test_a_config_waits_until_the_routers_have_its_key(cluster):
     text = cluster.config.read_text()
     keyed = '\n  keyed: {url: "http://127.0.0.1:1/v1", api_key_env: UNSET_KEY}\n  large: {'
@@ -177,3 +190,4 @@ def test_a_role_says_what_its_config_lacks(tmp_path, config):
     for role, port in [("router", "--port"), ("collector", "--port"), ("analysis", "--admin-port")]:
         refused = shiphold(role, port, 0, cwd=tmp_path)
         assert (refused.returncode, "needs a `kafka` section" in refused.stderr) == (2, True)
+    assert "--url must be" in shiphold("router", "--url", "http://[x", cwd=tmp_path).stderr

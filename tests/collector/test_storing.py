@@ -5,9 +5,11 @@ import time
 import msgspec
 import pytest
 
+from shiphold.collector.sink import Sink
 from shiphold.core.clock import DAY, Clock
 from shiphold.core.errors import InputError
 from shiphold.core.events import Capture, ShadowPair
+from shiphold.storage.dead_letters import DeadLetter
 from shiphold.storage.schema import TABLES, migrate
 from tests.analysis.world import opened
 from tests.serving import eventually, shiphold
@@ -147,6 +149,12 @@ def test_a_forgotten_user_is_gone_and_a_replay_does_not_bring_them_back(tmp_path
         assert erased == {"captures": 1, "shadow_pairs": 1, "outcomes": 2, "interactions": 1}
     with opened(tmp_path, Clock()) as world:
         world.pending = events
+        letters = [
+            DeadLetter(b'{"user_id": "%s",' % user, "cut", "topic/0/1", events[0].time_us, None)
+            for user in (b"42", b"421")
+        ]
+        Sink(world.analysis.database).set_aside(letters)
+        assert world.analysis.dead_letters(10).total == 2
         assert stored(world, "outcomes") == ["", "other"]
         for table in ("interactions", "captures", "shadow_pairs"):
             assert stored(world, table) == ["other"]

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import resource
 
 import msgspec
@@ -59,6 +60,30 @@ async def test_a_batch_that_does_not_fit_leaves_nothing_behind(tmp_path):
         spool.record(outcome("after"))
     assert spool.losses.events == 1
     assert take(SpoolReader(tmp_path)) == ["before", "after"]
+
+
+async def test_a_reader_that_saw_a_batch_taken_back_misses_nothing_after_it(tmp_path, monkeypatch):
+    reader, truncate = SpoolReader(tmp_path), os.ftruncate
+    monkeypatch.setattr(os, "ftruncate", lambda *where: (take(reader), truncate(*where)))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    async with SpoolWriter(tmp_path, ROOMY) as spool:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
+        try:
+            for _ in range(2):
+                with pytest.raises(SpoolError):
+                    await spool.commit([outcome(str(n)) for n in range(10_000)])
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        await spool.commit([outcome("acknowledged")])
+    assert take(reader) == ["acknowledged"]
+
+
+async def test_a_spool_at_the_brim_complains_once(tmp_path, caplog):
+    async with SpoolWriter(tmp_path, 10_000) as spool:
+        for _ in range(20):
+            spool.record(outcome("fits"))
+            spool.record(outcome("x" * 10_000))
+    assert (spool.losses.events, len(caplog.records)) == (20, 1)
 
 
 async def test_a_full_spool_counts_what_it_drops_and_recovers_once_it_is_read(tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 
 from shiphold.analysis.design import Design
 from shiphold.analysis.entries import ConfigApplied, Entry
-from shiphold.analysis.ledger import Ledger
+from shiphold.analysis.ledger import Ledger, LedgerWriteError
 from shiphold.analysis.state import Life, State
 from shiphold.core.config import Config
 from shiphold.core.config.loading import parse_config, read_config_file
@@ -99,8 +99,8 @@ class ConfigWatcher:
             apply_config(self._ledger, parse_config(content, str(self.path)), self._has_key)
         except InputError as error:
             self._refuse(error)
-            if isinstance(error, MissingKeyError):
-                self._handled = None  # the routers may yet be restarted with it
+            if isinstance(error, MissingKeyError | LedgerWriteError):
+                self._handled = None  # the routers may yet get the key, or the disk some room
                 return
         else:
             if self.error or self._ledger.state.version != version:

@@ -1,11 +1,15 @@
 """How far the database has caught up with what routers recorded, in either mode."""
 
+import math
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
 
-from shiphold.analysis.ledger import Ledger
+from shiphold.analysis.collected import Collected
+from shiphold.analysis.fleet import NOTE_EVERY
+from shiphold.analysis.ledger import Ledger, LedgerWriteError
 from shiphold.analysis.pairing import pair
 from shiphold.analysis.routers import Routers
 from shiphold.collector.collector import Collector
@@ -13,7 +17,8 @@ from shiphold.core.clock import SECOND, Clock
 from shiphold.core.data_dir import DataDir
 from shiphold.core.status import PartitionStatus, Pipeline
 from shiphold.storage.database import Database
-from shiphold.storage.expiry import expired_losses
+from shiphold.storage.expiry import expired_runs
+from shiphold.stream.losses import losses_in
 from shiphold.stream.source import StreamError
 from shiphold.stream.spool_reader import SpoolReader
 
@@ -52,8 +57,11 @@ class SpoolFeed:
         pair(ledger, database)
         self.spool = SpoolReader(data.spool)
         self._collector = Collector(self.spool, database, clock)
+        self._directory = data.spool
+        self._ledger = ledger
         self._clock = clock
         self._through = 0
+        self._noted_at = -math.inf
 
     @property
     def changes(self) -> int:
@@ -64,13 +72,23 @@ class SpoolFeed:
 
     def stored_through(self, patience: float) -> int:
         began = self._clock.now()
-        if self._collector.catch_up(patience):
+        is_all = self._collector.catch_up(patience)
+        self._note_losses()
+        if is_all:
             self._through = began
             return began
         return min(self._through, began - 1)
 
     def pipeline(self) -> Pipeline:
         return Pipeline.at(self._through, backlog_bytes=self.spool.unread_bytes())
+
+    def _note_losses(self) -> None:
+        """Workers report them too, but a look or a command on a stopped service can come first."""
+        is_due = time.monotonic() - self._noted_at >= NOTE_EVERY
+        if is_due and (losses := losses_in(self._directory)):
+            with suppress(LedgerWriteError):
+                self._ledger.note_losses(losses)
+                self._noted_at = time.monotonic()
 
 
 class KafkaFeed:
@@ -82,11 +100,17 @@ class KafkaFeed:
     usual_delay = 15 * SECOND
 
     def __init__(
-        self, offsets: "Offsets", routers: Routers, database: Database, ledger: Ledger
+        self,
+        offsets: "Offsets",
+        routers: Routers,
+        collected: Collected,
+        database: Database,
+        ledger: Ledger,
     ) -> None:
         self.changes = 0
         self._offsets = offsets
         self._routers = routers
+        self._collected = collected
         self._database = database
         self._ledger = ledger
         self._marks: deque[tuple[int, dict[int, int]]] = deque()
@@ -113,7 +137,7 @@ class KafkaFeed:
         committed = {each.number: each.committed for each in partitions}
         self._pair()
         if sum(committed.values()) != self.changes:
-            self._ledger.note_losses(expired_losses(self._database))
+            self._collected.advance(partitions, expired_runs(self._database))
             self.changes = sum(committed.values())
         while self._marks and all(
             committed.get(number, 0) >= end for number, end in self._marks[0][1].items()

@@ -1,16 +1,18 @@
 """The router workers that report in, and what they are told."""
 
+import sqlite3
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from shiphold.analysis.budgets import Budgets
-from shiphold.analysis.ledger import Ledger
+from shiphold.analysis.ledger import Ledger, LedgerWriteError
 from shiphold.analysis.routers import Routers
 from shiphold.core.clock import Clock
 from shiphold.core.errors import InputError
-from shiphold.core.routing import Heartbeat, Loss, Orders, Shipment, variable_digest
+from shiphold.core.routing import Allowance, Heartbeat, Loss, Orders, Shipment, variable_digest
 from shiphold.core.status import SILENT_AFTER, WorkerStatus
 
 FORGET_AFTER = 60.0  # seconds of silence
@@ -38,9 +40,11 @@ class Fleet:
 
     def answer(self, heartbeat: Heartbeat) -> Orders:
         if heartbeat.router:
-            self._shipping().expect(heartbeat.router)
+            self._shipping().expect(heartbeat.router, has_routed=heartbeat.version > 0)
         with self._lock:
             now = time.monotonic()
+            # In another ledger, or in this one before a restore, its version meant other routing.
+            is_known = heartbeat.worker in self._workers
             sender = _Worker(heartbeat.version, heartbeat.variables, now)
             self._workers = {
                 name: worker
@@ -52,9 +56,13 @@ class Fleet:
             snapshot = self._ledger.state.snapshot
             if snapshot is None:
                 return Orders(noted=noted)
+            allowances: tuple[Allowance, ...] = ()
+            # A full disk stops shadows, and must not keep the worker from its routing.
+            with suppress(sqlite3.OperationalError):
+                allowances = self.budgets.settle(heartbeat, snapshot.config, self._clock.now())
             return Orders(
-                snapshot=None if heartbeat.version == snapshot.version else snapshot,
-                allowances=self.budgets.settle(heartbeat, snapshot.config, self._clock.now()),
+                snapshot=None if is_known and heartbeat.version == snapshot.version else snapshot,
+                allowances=allowances,
                 noted=noted,
             )
 
@@ -98,4 +106,7 @@ class Fleet:
             or now - self._noted_at.get(loss.source, -NOTE_EVERY) >= NOTE_EVERY
         ]
         self._noted_at |= {loss.source: now for loss in due}
-        return self._ledger.note_losses(due)
+        # A full disk loses events and this record alike. The next report brings it again.
+        with suppress(LedgerWriteError):
+            self._ledger.note_losses(due)
+        return {loss.source: self._ledger.state.lost(loss.source) for loss in due}

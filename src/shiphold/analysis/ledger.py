@@ -29,6 +29,10 @@ _MIGRATIONS = (
 )
 
 
+class LedgerWriteError(InputError):
+    """Nothing was recorded, and a later try may succeed."""
+
+
 class Ledger:
     def __init__(self, path: Path, clock: Clock) -> None:
         self.state = State()
@@ -64,16 +68,22 @@ class Ledger:
             state = self.state
             # The clock can be set back, and the order of entries must not be.
             time = max(self._clock.now(), self._last_time)
-            with self._connection:
-                for entry in decide(state):
-                    state = state.after(time, entry)
-                    row = (state.version, time, msgspec.json.encode(entry).decode())
-                    self._connection.execute("INSERT INTO entries VALUES (?, ?, ?)", row)
+            try:
+                with self._connection:
+                    for entry in decide(state):
+                        state = state.after(time, entry)
+                        row = (state.version, time, msgspec.json.encode(entry).decode())
+                        self._connection.execute("INSERT INTO entries VALUES (?, ?, ?)", row)
+            except sqlite3.OperationalError as error:
+                raise LedgerWriteError(
+                    f"Cannot write to {self.path} ({error}), so nothing changed. "
+                    "If its disk is full, make room."
+                ) from None
             self.state, self._last_time = state, time
             return state
 
-    def note_losses(self, losses: Sequence[Loss]) -> dict[str, int]:
-        """Records what is new in each source's running total, and returns the totals recorded."""
+    def note_losses(self, losses: Sequence[Loss]) -> None:
+        """Records what is new in each source's running total."""
 
         def new_losses(state: State) -> list[Entry]:
             return [
@@ -83,10 +93,7 @@ class Ledger:
             ]
 
         if losses:
-            # A full disk loses events and this record alike. The next report brings it again.
-            with suppress(sqlite3.OperationalError):
-                self.record(new_losses)
-        return {loss.source: self.state.lost(loss.source) for loss in losses}
+            self.record(new_losses)
 
     def _migrate(self, path: Path) -> None:
         (version,) = self._connection.execute("PRAGMA user_version").fetchone()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
+from shiphold.analysis.collected import Collected
 from shiphold.analysis.feeds import KafkaFeed, SpoolFeed
 from shiphold.analysis.ledger import Ledger, require_embedded
 from shiphold.analysis.routers import Routers
@@ -34,6 +35,7 @@ def open_cluster(
         Database.server(config.clickhouse, environ) as database,
         closing(Offsets(config.kafka, environ)) as offsets,
         closing(Routers(data.routers, ledger, clock)) as routers,
+        closing(Collected(data.offsets, config.kafka.topic, ledger)) as collected,
     ):
-        feed = KafkaFeed(offsets, routers, database, ledger)
+        feed = KafkaFeed(offsets, routers, collected, database, ledger)
         yield Analysis(ledger, database, feed, clock, routers)

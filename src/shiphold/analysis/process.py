@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import socket
+import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -39,7 +40,11 @@ def run_analysis(
     analysis: Analysis, config_path: Path, data: DataDir, gate: Gate, listener: socket.socket
 ) -> None:
     """Serves until SIGTERM."""
-    with closing(Budgets(data.budgets)) as budgets:
+    try:
+        budgets = Budgets(data.budgets)
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot open {data.budgets} ({error}). Is its disk full?") from None
+    with closing(budgets):
         fleet = Fleet(analysis.ledger, budgets, analysis.clock, analysis.routers)
         watcher = ConfigWatcher(config_path, analysis.ledger, fleet.has_key)
         api = AdminApi(analysis, fleet, watcher, gate)

@@ -50,11 +50,12 @@ class Routers:
         with self._lock:
             self._db.close()
 
-    def expect(self, name: str) -> None:
-        """Call before a router gets its routing, and so before it can have any events."""
+    def expect(self, name: str, *, has_routed: bool) -> None:
+        """Call before a router gets its routing. One that had some may hold events of any age."""
         with self._lock:
             if name not in self._routers:
-                self._put(name, _Router(self._clock.now(), self._clock.now()))
+                now = self._clock.now()
+                self._put(name, _Router(0 if has_routed else now, now))
 
     def hear(self, shipment: Shipment) -> None:
         with self._lock:
@@ -96,8 +97,7 @@ class Routers:
                 lost = round(last.backlog_bytes / BYTES_PER_EVENT + unreported) + 1
             source = f"{name}@{last.heard}"
             gap = Loss(source=source, events=lost, since=last.through, until=now)
-            if self._ledger.note_losses([gap]).get(source, 0) < lost:
-                raise InputError("The ledger cannot be written. Is its disk full?")
+            self._ledger.note_losses([gap])
             self._drop(name)
             return lost
 
@@ -125,7 +125,7 @@ class Routers:
                 self._saved[name] = router
 
     def _drop(self, name: str) -> None:
-        with self._db:
+        with suppress(sqlite3.OperationalError), self._db:
             self._db.execute("DELETE FROM routers WHERE name = ?", (name,))
         self._routers.pop(name, None)
         self._saved.pop(name, None)

@@ -1,13 +1,17 @@
 """`shiphold backup` and `shiphold restore`."""
 
 import os
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shiphold.cli.options import DEFAULT_CONFIG, DEFAULT_DATA, ConfigFile, Data, Url
 from shiphold.core.errors import InputError
+
+if TYPE_CHECKING:
+    from shiphold.core.config.cluster import KafkaSettings
 
 Target = Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
@@ -40,9 +44,13 @@ def restore(
     from shiphold.core.units import count
     from shiphold.storage.schema import TABLES
 
-    server = load_config(config).clickhouse if to_server else None
-    if to_server and server is None:
-        raise InputError(f"--to-server needs a `clickhouse` section in {config}.")
+    server = None
+    if to_server:
+        settings = load_config(config)
+        if (server := settings.clickhouse) is None:
+            raise InputError(f"--to-server needs a `clickhouse` section in {config}.")
+        if settings.kafka:
+            _require_new_group(settings.kafka)
     restored = restore(file, DataDir(data), server, os.environ)
     tables = restored.manifest.tables
     events = sum(tables[name].rows for name in TABLES.values() if name in tables)
@@ -54,3 +62,17 @@ def restore(
         f"The backup is from {restored.manifest.created:%Y-%m-%d %H:%M} UTC. "
         "Repeat any `forget`, `rollback` or `stop` that came after that."
     )
+
+
+def _require_new_group(kafka: "KafkaSettings") -> None:
+    from shiphold.cli.output import say
+    from shiphold.stream.kafka.offsets import Offsets
+    from shiphold.stream.source import StreamError
+
+    advice = "Set a new `kafka.group`, or collectors would skip the events since the backup."
+    try:
+        with closing(Offsets(kafka, os.environ)) as offsets:
+            if any(each.committed for each in offsets.partitions()):
+                raise InputError(f"The group {kafka.group} has read the topic before. {advice}")
+    except StreamError as error:
+        say(f"{error}\nHas the group {kafka.group} read the topic before? {advice}")

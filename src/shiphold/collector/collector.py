@@ -7,7 +7,6 @@ from typing import Any
 
 from shiphold.collector.sink import Sink
 from shiphold.core.clock import Clock
-from shiphold.storage import dead_letters
 from shiphold.storage.database import Database
 from shiphold.storage.dead_letters import DeadLetter
 from shiphold.storage.expiry import note_expired
@@ -49,7 +48,7 @@ class Collector:
             DeadLetter(each.raw, each.reason, each.origin, each.time_us, each.schema)
             for each in batch.unreadable
         ]
-        dead_letters.keep(self._database, letters)
+        self._sink.set_aside(letters)
         note_expired(self._database, batch.expired, now)
         if letters and not self._has_warned:
             log.error("A record could not be read. See `shiphold dead-letters list`.")

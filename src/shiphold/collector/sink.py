@@ -7,7 +7,9 @@ import msgspec
 
 from shiphold.core.events import Event
 from shiphold.core.json_text import UNREADABLE
+from shiphold.storage import dead_letters
 from shiphold.storage.database import Database, RowError
+from shiphold.storage.dead_letters import DeadLetter
 from shiphold.storage.erasure import Erasures
 from shiphold.storage.schema import TABLES
 
@@ -38,6 +40,12 @@ class Sink:
         for table, rows in by_table.items():
             refused += self._insert(table, rows)
         return refused
+
+    def set_aside(self, letters: Sequence[DeadLetter]) -> None:
+        if letters:
+            self._erasures.refresh()
+            kept = [each for each in letters if not self._erasures.covers_letter(each)]
+            dead_letters.keep(self._database, kept)
 
     def _insert(self, table: str, rows: list[bytes]) -> Iterator[Refused]:
         try:

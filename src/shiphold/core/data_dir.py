@@ -41,6 +41,10 @@ class DataDir:
         return self.root / "routers.sqlite"
 
     @property
+    def offsets(self) -> Path:
+        return self.root / "offsets.sqlite"
+
+    @property
     def snapshot(self) -> Path:
         return self.root / "routing.json"
 
@@ -53,8 +57,11 @@ class DataDir:
 def replace_file(path: Path, content: bytes) -> None:
     """A reader, or a restart after a crash, sees the old content or the new and nothing between."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,8 +1,9 @@
 """One process at a time uses a data directory, and the lock says where to find it."""
 
 import fcntl
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from shiphold.core.data_dir import DataDir
@@ -18,7 +19,7 @@ class DataInUseError(InputError):
 
 @contextmanager
 def hold(data: DataDir) -> Iterator[TextIO]:
-    """Yields the emptied lock file, for `serve` to write its admin URL in."""
+    """Yields the emptied lock file, for `announce`."""
     try:
         data.root.mkdir(parents=True, exist_ok=True, mode=0o700)
         file = data.lock.open("a+", encoding="utf-8")
@@ -33,3 +34,9 @@ def hold(data: DataDir) -> Iterator[TextIO]:
             raise DataInUseError(data, data.lock.read_text(encoding="utf-8")) from None
         file.truncate(0)
         yield file
+
+
+def announce(lock: TextIO, admin_url: str) -> None:
+    # On a full disk the service still starts, and commands find it with --url.
+    with suppress(OSError):
+        os.write(lock.fileno(), admin_url.encode())

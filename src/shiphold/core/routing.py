@@ -78,7 +78,7 @@ class Allowance(Section):
 class Orders(Section):
     """The answer to a heartbeat."""
 
-    snapshot: Snapshot | None = None  # only when the worker's is another version
+    snapshot: Snapshot | None = None  # only when the worker's may be another
     allowances: tuple[Allowance, ...] = ()
     noted: dict[str, int] = {}  # for each loss that was reported, the total in the ledger
 

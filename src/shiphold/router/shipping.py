@@ -47,10 +47,16 @@ def run_shipper(
         while spool.has_segments() and time.monotonic() < deadline:
             time.sleep(0.05)
         is_drained = not spool.has_segments()
-        shipping.report(leaving=is_drained)
+        is_heard = shipping.report(leaving=is_drained)
         shipping.stopped.set()
         if not is_drained:
             log.warning("Events remain in %s. Start this router again.", settings.data.spool)
+        elif not is_heard:
+            log.warning(
+                "The spool is shipped, but the analysis service could not be told, and will wait. "
+                "Start this router again, or run `shiphold retire %s`.",
+                settings.router,
+            )
 
 
 class _Shipping:
@@ -88,7 +94,8 @@ class _Shipping:
                 self._through = began
                 self.stopped.wait(REST_SECONDS)
 
-    def report(self, leaving: bool = False) -> None:
+    def report(self, leaving: bool = False) -> bool:
+        """Whether the analysis service heard it."""
         shipment = Shipment(
             router=self._settings.router,
             through=self._through,
@@ -108,3 +115,5 @@ class _Shipping:
             build_opener(ProxyHandler({})).open(request, timeout=2) as response,
         ):
             self._losses.confirm(Orders.model_validate_json(response.read()).noted)
+            return True
+        return False

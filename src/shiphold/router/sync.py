@@ -9,8 +9,10 @@ from contextlib import suppress
 
 import aiohttp
 
+from shiphold.core.access import ADMIN_KEY
 from shiphold.core.data_dir import replace_file
 from shiphold.core.routing import Allowance, Heartbeat, Orders, Snapshot, variable_digest
+from shiphold.core.trouble import Trouble
 from shiphold.router.app import Router
 from shiphold.router.leases import Leases
 from shiphold.router.settings import WorkerSettings
@@ -36,6 +38,8 @@ class Sync:
         self._leases = leases
         self._worker = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self._failures = 0
+        self._unsaved: Snapshot | None = None
+        self._saving = Trouble(log, "Saving the routing for a restart")
         self._variables = tuple(variable_digest(name) for name in os.environ if os.environ[name])
         headers = {"Content-Type": "application/json"}
         if settings.admin_key:
@@ -86,12 +90,15 @@ class Sync:
             self._spool.losses.confirm(orders.noted)
             if orders.snapshot:
                 self._apply(orders.snapshot)
+                self._unsaved = orders.snapshot
         except Exception as error:  # if this loop ended, no rollback would ever arrive
             self._failures += 1
             if self._failures == QUIET_FAILURES:
                 log.warning(
-                    "Cannot sync with the analysis service (%s). Routing stays as it is.",
+                    "Cannot sync with the analysis service at %s (%s). %s",
+                    self._settings.admin_url,
                     _cause(error),
+                    "Routing stays as it is." if table else "Until it can, nothing is routed.",
                 )
             return
         finally:
@@ -99,8 +106,8 @@ class Sync:
         if self._failures >= QUIET_FAILURES:
             log.info("In sync with the analysis service again.")
         self._failures = 0
-        if orders.snapshot:
-            await self._save(orders.snapshot)
+        if self._unsaved:
+            await self._save(self._unsaved)
 
     async def _post(self, heartbeat: Heartbeat) -> Orders:
         url = f"{self._settings.admin_url.rstrip('/')}/api/routers/sync"
@@ -117,11 +124,18 @@ class Sync:
         try:
             await asyncio.to_thread(replace_file, path, snapshot.model_dump_json().encode())
         except OSError as error:
-            log.error("Cannot save %s: %s. A restart would begin with older routing.", path, error)
+            self._saving.failed(error)
+        else:
+            self._saving.cleared()
+            self._unsaved = None
 
 
 def _cause(error: Exception) -> str:
     # The error's own text may show the request's headers, and so the admin key.
     if isinstance(error, aiohttp.ClientResponseError):
+        if error.status == 401:
+            return f"HTTP 401: set {ADMIN_KEY} to its key"
+        if error.status < 500:
+            return f"HTTP {error.status}: is --url the admin port of `shiphold analysis`?"
         return f"HTTP {error.status}"
     return type(error).__name__

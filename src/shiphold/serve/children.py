@@ -51,12 +51,16 @@ def analysis(
     os.nice(5)
     from shiphold.analysis.opening import open_embedded
     from shiphold.analysis.process import run_analysis
+    from shiphold.storage.database import StorageError
 
     try:
         with open_embedded(data, clock) as opened:
             run_analysis(opened, config, data, gate, listener)
     except InputError as error:
         logging.getLogger(__name__).error("%s", error)
+        sys.exit(2)
+    except StorageError as error:
+        logging.getLogger(__name__).error("Cannot open %s. Is its disk full? %s", data.root, error)
         sys.exit(2)
 
 

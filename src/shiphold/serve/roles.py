@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlsplit
 
-from shiphold.core.access import Gate, keys_from_environment
+from shiphold.core.access import ADMIN_KEY, Gate, keys_from_environment
 from shiphold.core.clock import Clock
 from shiphold.core.config import Config
 from shiphold.core.config.loading import load_config, parse_config, read_config_file
 from shiphold.core.data_dir import DataDir, replace_file
-from shiphold.core.data_lock import hold
+from shiphold.core.data_lock import announce, hold
 from shiphold.core.errors import InputError
 from shiphold.router.settings import WorkerSettings
 from shiphold.serve import children
@@ -42,6 +43,7 @@ def routing(options: Options, admin_url: str, drain_seconds: float, clock: Clock
         Shipper(SpoolReader(data.spool), _section(config.kafka, "kafka"), os.environ).close()
 
     data, level = options.data, options.log_level
+    _check_url(admin_url)
     keys = keys_from_environment(options.host, _LOOPBACK, os.environ)
     with ExitStack() as stack:
         stack.enter_context(hold(data))
@@ -98,9 +100,22 @@ def analyse(options: Options, say: Say, clock: Clock) -> None:
     ):
         config = _current_or_last_good(options.config, options.data, check)
         with open_cluster(options.data, config, os.environ, clock) as analysis:
-            print(url_of(listener), end="", file=lock, flush=True)
+            announce(lock, url_of(listener))
             say(f"Admin:  {url_of(listener)}")
             run_analysis(analysis, options.config, options.data, Gate(keys.admin), listener)
+
+
+def _check_url(url: str) -> None:
+    """Here, because a router that cannot reach it would start all the same."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_http = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if is_http and "@" not in parts.netloc:
+            return
+    raise InputError(
+        "--url must be the analysis service's admin port, such as http://analysis:8401. "
+        f"Its key goes in {ADMIN_KEY}."
+    )
 
 
 def _section(settings: T | None, key: str) -> T:
@@ -131,5 +146,8 @@ def _router_name(data: DataDir) -> str:
     """It belongs to the spool, and so stays the same when the volume moves to another host."""
     if not data.router_name.exists():
         name = f"{socket.gethostname()}-{secrets.token_hex(3)}"
-        replace_file(data.router_name, name.encode())
+        try:
+            replace_file(data.router_name, name.encode())
+        except OSError as error:
+            raise InputError(f"Cannot write to {data.root}: {error.strerror}.") from None
     return data.router_name.read_text(encoding="utf-8")

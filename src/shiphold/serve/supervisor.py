@@ -7,12 +7,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from shiphold.analysis.applying import apply_config
-from shiphold.analysis.ledger import Ledger, require_embedded
+from shiphold.analysis.ledger import Ledger, LedgerWriteError, require_embedded
 from shiphold.core.access import Gate, keys_from_environment
 from shiphold.core.clock import Clock
+from shiphold.core.config import Config
 from shiphold.core.config.loading import load_config
-from shiphold.core.data_dir import replace_file
-from shiphold.core.data_lock import hold
+from shiphold.core.data_dir import DataDir, replace_file
+from shiphold.core.data_lock import announce, hold
 from shiphold.router.settings import WorkerSettings
 from shiphold.serve import children
 from shiphold.serve.options import Options
@@ -40,12 +41,8 @@ def serving(options: Options, clock: Clock) -> Iterator[Running]:
         admin = stack.enter_context(listen(options.admin_host, options.admin_port, "--admin-port"))
         url, admin_url = url_of(listener), url_of(admin)
         # Before any worker exists, so that the first request already meets the file's experiments.
-        with Ledger(options.data.ledger, clock) as ledger:
-            require_embedded(options.data, ledger)
-            apply_config(ledger, config, lambda variable: bool(os.environ.get(variable)))
-            assert ledger.state.snapshot is not None
-            replace_file(options.data.snapshot, ledger.state.snapshot.model_dump_json().encode())
-        print(admin_url, end="", file=lock, flush=True)
+        _save_routing(options.data, config, clock)
+        announce(lock, admin_url)
 
         if config.kafka or config.clickhouse:
             log.warning("`serve` keeps its events in --data. It does not use Kafka or a server.")
@@ -64,3 +61,15 @@ def serving(options: Options, clock: Clock) -> Iterator[Running]:
             )
         stack.enter_context(supervising([analysis, *workers]))
         yield Running(url, admin_url, analysis, workers)
+
+
+def _save_routing(data: DataDir, config: Config, clock: Clock) -> None:
+    with Ledger(data.ledger, clock) as ledger:
+        require_embedded(data, ledger)
+        try:
+            apply_config(ledger, config, lambda variable: bool(os.environ.get(variable)))
+            assert ledger.state.snapshot is not None
+            replace_file(data.snapshot, ledger.state.snapshot.model_dump_json().encode())
+        except (LedgerWriteError, OSError) as error:
+            # A full disk must not keep requests from being served.
+            log.error("Starting with the routing that was last saved: %s", error)

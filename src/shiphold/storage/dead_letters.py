@@ -3,7 +3,8 @@
 import json
 import re
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -12,6 +13,7 @@ import msgspec
 from shiphold.storage.database import Database
 
 _IDS_PER_STATEMENT = 5000  # within ClickHouse's limit on the length of a query
+_USER_ID = re.compile(rb'"user_id"\s*:\s*("(?:[^"\\]|\\.)*+"|-?\d+)')
 
 
 @dataclass(frozen=True)
@@ -67,16 +69,20 @@ def remove(database: Database, ids: Sequence[str]) -> None:
         )
 
 
+def users_in(record: bytes) -> Iterator[str]:
+    """It cannot be parsed, so this goes by how a user's id would be written."""
+    for written in _USER_ID.findall(record):
+        with suppress(ValueError, msgspec.DecodeError):
+            yield str(msgspec.json.decode(written))
+
+
 def remove_user(database: Database, user_id: str) -> int:
-    """They cannot be parsed, so this goes by how a user's id would be written."""
     forms = list({json.dumps(user_id, ensure_ascii=each)[1:-1] for each in (True, False)})
-    either = "|".join(map(re.escape, forms))
-    names_user = re.compile(rf'"user_id"\s*:\s*(?:"(?:{either})"|(?:{either})\b)'.encode())
     rows = database.rows(
         "SELECT id, record_base64 FROM dead_letters FINAL "
         "WHERE multiSearchAny(base64Decode(record_base64), {forms:Array(String)})",
         {"forms": forms},
     )
-    ids = [key for key, record in rows if names_user.search(b64decode(record))]
+    ids = [key for key, record in rows if user_id in users_in(b64decode(record))]
     remove(database, ids)
     return len(ids)

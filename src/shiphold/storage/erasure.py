@@ -5,6 +5,7 @@ from hashlib import blake2b
 from shiphold.core.events import Event, Outcome
 from shiphold.storage import dead_letters
 from shiphold.storage.database import Database
+from shiphold.storage.dead_letters import DeadLetter
 
 _TABLES = ("captures", "shadow_pairs", "outcomes")
 _KEYS_PER_STATEMENT = 5000  # within ClickHouse's limit on the length of a query
@@ -34,6 +35,12 @@ class Erasures:
         if isinstance(event, Outcome) and _digest(b"request", event.request_id) in self._times:
             return True
         return event.received_us <= self._times.get(_digest(b"user", event.user_id), -1)
+
+    def covers_letter(self, letter: DeadLetter) -> bool:
+        return bool(self._times) and any(
+            letter.time_us <= self._times.get(_digest(b"user", user), -1)
+            for user in dead_letters.users_in(letter.record)
+        )
 
     def erase(self, user_id: str, now: int) -> dict[str, int]:
         """Returns how many rows each table lost."""

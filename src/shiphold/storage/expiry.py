@@ -1,11 +1,19 @@
 """What Kafka deleted before it was collected. Collectors note it here for the analysis service."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import msgspec
 
-from shiphold.core.routing import Loss
 from shiphold.storage.database import Database
+
+
+@dataclass(frozen=True)
+class Expired:
+    place: str  # topic/partition
+    first: int
+    end: int  # the offset after the last
+    time_us: int  # when a collector found them gone
 
 
 def note_expired(database: Database, expired: Mapping[str, int], now: int) -> None:
@@ -14,7 +22,10 @@ def note_expired(database: Database, expired: Mapping[str, int], now: int) -> No
         database.insert_json_lines("expired", msgspec.json.Encoder().encode_lines(rows))
 
 
-def expired_losses(database: Database) -> list[Loss]:
-    """Nothing says how old the records were, so each loss reaches back to the beginning."""
-    rows = database.rows("SELECT source, max(events), min(time_us) FROM expired GROUP BY source")
-    return [Loss(source=key, events=events, since=0, until=time) for key, events, time in rows]
+def expired_runs(database: Database) -> list[Expired]:
+    sql = "SELECT source, max(events), max(time_us) FROM expired GROUP BY source"
+    runs = []
+    for source, events, time_us in database.rows(sql):
+        place, _, first = source.rpartition("/")
+        runs.append(Expired(place, int(first), int(first) + events, time_us))
+    return runs

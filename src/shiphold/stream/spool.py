@@ -7,6 +7,7 @@ the kernel drops it however the writer ends.
 import asyncio
 import fcntl
 import logging
+import math
 import os
 import secrets
 import time
@@ -17,6 +18,7 @@ from pathlib import Path
 import msgspec
 
 from shiphold.core.events import Capture, Event
+from shiphold.core.trouble import REMIND_SECONDS
 from shiphold.stream.losses import Losses
 from shiphold.stream.spool_reader import segment_sizes
 
@@ -30,6 +32,10 @@ log = logging.getLogger(__name__)
 
 class SpoolError(Exception):
     """The events are not known to be on disk."""
+
+
+class _TakenBackError(OSError):
+    """A reader may have got past the segment's end, and would skip what is written there next."""
 
 
 class _Segment:
@@ -54,7 +60,7 @@ class _Segment:
         if written < len(lines):
             # Take back the part that fitted, so that a refused batch is not half applied.
             os.ftruncate(self.fd, self.size)
-            raise OSError("the disk is full")
+            raise _TakenBackError("the disk is full")
         self.size += written
 
     def sync(self) -> None:
@@ -87,6 +93,7 @@ class SpoolWriter:
         self._waiters: list[asyncio.Future[None]] = []
         self._dirty = False
         self._failing = False
+        self._complained = -math.inf
         self._closing = False
         self._wake = asyncio.Event()
 
@@ -106,7 +113,8 @@ class SpoolWriter:
             # Captures are large and decide nothing, so they leave the second half to the rest.
             events = tuple(event for event in events if not isinstance(event, Capture))
         try:
-            self._append(events)
+            if events:
+                self._append(events)
         except SpoolError:
             if lost := [event for event in events if not isinstance(event, Capture)]:
                 self.losses.add(len(lost), lost[0].time_us)
@@ -128,8 +136,11 @@ class SpoolWriter:
                 self._segment = _Segment(self._directory)
             self._segment.append(lines)
         except (OSError, UnicodeError, OverflowError) as error:
-            if not self._failing:
+            # By time, because at the brim small events fit and large ones do not, by turns.
+            if time.monotonic() - self._complained > REMIND_SECONDS:
+                self._complained = time.monotonic()
                 log.error("Cannot write to the spool in %s: %s", self._directory, error)
+            if not self._failing or isinstance(error, _TakenBackError):
                 # It cannot be deleted to make room while it is open.
                 self._finish_segment()
             self._failing = True
