@@ -93,7 +93,7 @@ def test_flags_feed_the_rule(csv, flags, codes):
 
 
 def test_without_a_user_each_row_is_one(csv, rows):
-    readout = analyze(csv, *COLUMNS[2:], "--metric", "seconds/solved", "--metric", "p50(score)")
+    readout = analyze(csv, *COLUMNS[2:], "--metric", "Seconds/solved", "--metric", "P50(score)")
     new = rows[rows.arm == "new"]
     assert readout["arms"]["new"]["users"] == len(new)
     assert [result["value"] for result in readout["results"]] == pytest.approx(
@@ -110,12 +110,36 @@ def test_without_a_user_each_row_is_one(csv, rows):
         (["--metric", "score", "--weight", "old=1"], "'new' has none"),
         (["--metric", "score", "--guardrail", "solved"], "NAME=VALUE"),
         (["--metric", "score", "--alpha", "nan"], "--alpha must be"),
+        (["--metric", "seconds/sloved"], "no column 'sloved'. Did you mean 'solved'?"),
+        (["--metric", "score,solved"], "repeat the flag"),
+        (["--metric", "User"], "uses the --user or --arm column"),
+        (["--metric", "score", "--covariate", "Score"], "from before the test"),
+        (["--metric", "score", "--guardrail", "solved=2"], "Write 0.02 for 2 points"),
     ],
 )
 def test_a_wrong_flag_is_named(csv, flags, message):
     run = shiphold("analyze", csv, *COLUMNS, *flags)
     assert (run.returncode, run.stdout) == (2, "")
     assert message in run.stderr
+
+
+@pytest.mark.parametrize("twin", ["old.", "\uff4f\uff4c\uff44"])
+def test_an_arm_spelt_two_ways_is_not_taken_for_two(tmp_path, twin):
+    path = tmp_path / "twins.csv"
+    path.write_text(f"user,arm,score\n1,old,1\n2,new,2\n3,{twin},3\n", encoding="utf-8")
+    run = shiphold("analyze", path, *COLUMNS, "--metric", "score")
+    assert (run.returncode, "Spell each arm one way" in run.stderr) == (2, True)
+
+
+def test_blanks_and_assumed_directions_are_noted(tmp_path):
+    path = tmp_path / "blanks.csv"
+    path.write_text("user,arm,score,wait\n1,old,1,5\n2,old,,6\n3,new,,7\n4,new,3,9\n5,new,4,8\n")
+    flags = ["--metric", "score", "--metric", "score/wait", "--guardrail", "wait=10%"]
+    readout = analyze(path, *COLUMNS, *flags)
+    notes = {note["code"]: note["message"] for note in readout["notes"]}
+    assert "score leaves out 2 users" in notes["missing_values"]
+    assert "one side blank in 2 rows" in notes["one_sided_rows"]
+    assert "better for score, wait." in notes["higher_is_better"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,9 @@ import re
 import pytest
 from statsmodels.stats.power import TTestIndPower
 
+from shiphold.cli.config_summary import cautions
+from shiphold.core.config.loading import parse_config
+from tests.serve.models import CONFIG
 from tests.serving import shiphold
 
 ONE_LOOK = ("--days", "7", "--max-days", "7")
@@ -23,6 +26,39 @@ def test_init_writes_a_config_that_checks_and_never_overwrites(tmp_path):
     assert shiphold("init", cwd=tmp_path).returncode == 2
     run = shiphold("check", cwd=tmp_path)
     assert (run.returncode, "line 1: modles: unknown key" in run.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (", price: {input: 0.5, output: 2}", "", "the model small needs a `price`"),
+        ("arms:", "arms:\n      a: {model: small, weight: 1, system_prompt: Hi}", "Move control"),
+        ("model: small", "model: large", "an A/A test"),
+        ("mde: 20%", "mde: 20", "20 for cost_per_request is in its own unit"),
+        ("mde: 20%", "mde: 200%", "can hardly fall by 200%"),
+        ("margin: 0.2", "margin: 2", "200 pts"),
+        ("error_rate: {margin: 0.2}", "latency_p95: {margin: 0.1}", "0.1 ms"),
+    ],
+)
+def test_check_doubts_what_is_valid_and_seldom_meant(old, new, expected):
+    good = CONFIG.format(url="http://127.0.0.1:1/v1")
+    assert not list(cautions(parse_config(good.encode()), {}))
+    (caution,) = cautions(parse_config(good.replace(old, new).encode()), {})
+    assert expected in caution
+
+
+def test_check_says_when_the_data_directory_has_nothing_to_check_against(tmp_path):
+    shiphold("init", cwd=tmp_path)
+    assert (
+        "nothing was served from typo" in shiphold("check", "--data", "typo", cwd=tmp_path).stderr
+    )
+
+
+def test_help_cuts_no_summary_off_at_80_columns():
+    commands = shiphold("--help", env={"COLUMNS": "80"}).stdout.partition("Commands:")[2]
+    assert "rollback" in commands
+    assert "..." not in commands
+    assert max(map(len, commands.splitlines())) <= 80
 
 
 def test_plan_from_a_stated_baseline():

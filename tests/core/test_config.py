@@ -71,12 +71,38 @@ def test_a_ratio_of_cost_is_better_lower():
         ("    traffic", "\ttraffic", "replace the tab"),
         ("  solved:", "  satisfaction:", 'duplicate key "satisfaction"'),
         ("    traffic: 12.5%", "    min_days: 30", "raise `max_days`"),
+        ("    traffic: 12.5%", "    traffic:", "not nothing"),
+        ("    traffic: 12.5%", "    power: 80%", "power: write a plain number"),
+        ("    traffic: 12.5%", "    metrics: latency_p50", "write a list"),
+        ("    traffic: 12.5%", "    hypothesis: Cost: it halves", "quote text that holds a colon"),
+        ("    traffic", "   traffic", "the same number of spaces"),
+        ("input: 2.5", "input: 2,5", "write numbers as 2.5"),
+        ("weight: 90", "weight:90", "a space after the colon"),
+        ("params: {temperature: 0}", "temperature: 0", "go in `params`"),
+        ("127.0.0.1:1", "${HOST}", "url: variables are not expanded"),
+        ("127.0.0.1:1", "127.0.0.1:PORT", "url: write the API's base URL"),
+        ("127.0.0.1:1", "[::1", "url: write the API's base URL"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(old, new, expected):
     with pytest.raises(InputError, match=r"shiphold\.yaml, line") as caught:
         parse(GOOD.replace(old, new, 1))
     assert expected in str(caught.value)
+
+
+def test_a_version_keeps_its_last_zero_and_numbers_stay_numbers():
+    text = GOOD.replace("model: mini", "model: 4.10").replace("input: 2.5", "input: 2.50")
+    text = text.replace("temperature: 0", "temperature: 0.70")
+    config = parse(text + "    target: {version: [1.10, 1.1]}\n")
+    experiment = config.experiments["cheaper"]
+    assert (config.models["small"].model, config.models["large"].price.input) == ("4.10", 2.5)
+    assert experiment.target == {"version": ("1.10", "1.1")}
+    assert experiment.arms["small"].params == {"temperature": 0.7}
+
+
+def test_a_heading_whose_entries_are_commented_out_is_empty():
+    config = parse(GOOD.replace("      satisfaction:", "      # satisfaction:") + "shadows:\n")
+    assert (config.experiments["cheaper"].guardrails, config.shadows) == ({}, {})
 
 
 def test_a_key_pasted_in_place_of_its_variable_is_not_repeated():

@@ -38,6 +38,15 @@ def test_nothing_is_lost_or_doubled_by_kill_9_and_no_prompt_is_stored(tmp_path, 
     assert "Traceback" not in service.log.read_text()
 
 
+def test_a_request_to_the_wrong_port_or_with_the_wrong_method_is_told_so(tmp_path, config):
+    with embedded(tmp_path, config) as service:
+        status, _, body = call(f"{service.admin_url}/v1/chat/completions", {"model": "support"})
+        assert (status, body["error"]["code"]) == (404, "not_found")
+        assert "router's port" in body["error"]["message"]
+        status, _, body = call(f"{service.admin_url}/api/experiments/cheaper/pause")
+        assert (status, body["error"]["message"]) == (405, "Use POST here, not GET.")
+
+
 def test_a_full_spool_costs_no_request_and_the_gap_outlives_a_crash(tmp_path, config):
     with embedded(tmp_path, config + "spool: {max_mb: 1}\n") as service:
         service.wait_for_routers()

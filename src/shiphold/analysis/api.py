@@ -33,6 +33,8 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+_PATHS = "See /api/status, /api/experiments/NAME/readout and /metrics."
+
 
 class _HistoryQuestion(msgspec.Struct, forbid_unknown_fields=True):
     config: dict[str, Any]
@@ -99,6 +101,13 @@ class AdminApi:
         except StorageError as error:
             log.error("ClickHouse failed: %s", error)
             return _error(503, "storage_unavailable", "ClickHouse failed; see the service's log.")
+        except web.HTTPNotFound:
+            advice = "Apps use the router's port." if request.path.startswith("/v1") else _PATHS
+            message = f"Nothing is at {request.path[:200]!r} on the admin port. {advice}"
+            return _error(404, "not_found", message)
+        except web.HTTPMethodNotAllowed as error:
+            allowed = " or ".join(sorted(error.allowed_methods))
+            return _error(405, "wrong_method", f"Use {allowed} here, not {request.method}.")
         except web.HTTPClientError as error:
             return _error(error.status, "invalid_request", f"{error.reason}: {request.path}")
 
@@ -107,8 +116,7 @@ class AdminApi:
 
     async def _index(self, _: web.Request) -> web.Response:
         lines = [f"{each.experiment}: {each.summary}" for each in self._analysis.last_readouts()]
-        paths = "See /api/status, /api/experiments/NAME/readout and /metrics."
-        return web.Response(text="\n".join([*lines, paths, ""]))
+        return web.Response(text="\n".join([*lines, _PATHS, ""]))
 
     async def _health(self, _: web.Request) -> web.Response:
         return _json({"status": "ok"})

@@ -19,8 +19,9 @@ from shiphold.core.errors import InputError, suggest
 from shiphold.core.metrics import Better, Metric, Term
 from shiphold.core.readout import Note, Readout
 from shiphold.core.units import count
+from shiphold.stats.cuped import LEAST_USERS
 from shiphold.storage.database import Database
-from shiphold.storage.exports import column_names, open_export
+from shiphold.storage.exports import column_names, find_columns, open_export
 from shiphold.storage.file_rows import FileRows, arms_in
 
 MAX_ARMS = 20
@@ -57,6 +58,7 @@ def analyze_file(question: FileQuestion) -> Readout:
         every = (*metrics.values(), *earlier.values())
         columns = list(dict.fromkeys(term.name for metric in every for term in metric.terms))
         texts = [question.arm, *filter(None, [question.user])]
+        _check_roles(question, list(metrics.values()), available)
         with open_export(
             database, question.path, texts=texts, numbers=columns, decimal=question.decimal
         ) as export:
@@ -74,10 +76,15 @@ def analyze_file(question: FileQuestion) -> Readout:
                 database, export, list(design.weights), columns, len(texts) > 1, earlier
             )
             summary = summarise(rows, design.metrics)
+            notes = [*(Note("file", note) for note in export.notes), *_ratio_notes(rows, design)]
     readout = decide(design, summary)
-    notes = [Note("file", note) for note in export.notes]
+    _check_margins(question, readout)
     notes += (
-        Note("covariate_unused", f"The covariate of {name} was not used: it explains too little.")
+        Note(
+            "covariate_unused",
+            f"The covariate of {name} was not used. It needs {LEAST_USERS} users in each arm, and "
+            "must explain some of the metric but not all.",
+        )
         for name in earlier
         if (design.control, metrics[name]) not in summary.adjusted
     )
@@ -92,23 +99,62 @@ def _check(question: FileQuestion, names: list[str]) -> None:
         for name in given:
             if name not in names:
                 raise InputError(f"{flag}: {name!r} is not a metric. {suggest(name, names)}")
-    if question.user == question.arm:
+
+
+def _check_roles(question: FileQuestion, metrics: list[Metric], columns: Sequence[str]) -> None:
+    arm = _column(question.arm, columns)
+    user = _column(question.user, columns) if question.user else None
+    if user == arm:
         raise InputError("--user and --arm must be different columns.")
+    for metric in metrics:
+        if {arm, user} & {term.name for term in metric.terms}:
+            raise InputError(
+                f"{metric.name!r} uses the --user or --arm column, so it is no metric."
+            )
+
+
+def _check_margins(question: FileQuestion, readout: Readout) -> None:
+    """A rate is always within a margin of 2, which was surely meant as 2 points."""
+    rates = {result.metric for result in readout.results if result.unit == "share"}
+    for name, margin in question.guardrails.items():
+        if name in rates and not margin.relative and margin.size >= 1:
+            raise InputError(
+                f"--guardrail {name}={margin.size:g} could never fail, since {name} runs from 0 to "
+                f"1. Write {margin.size / 100:g} for {margin.size:g} points, or {margin.size:g}% "
+                "for that share of control."
+            )
+
+
+def _column(typed: str, columns: Sequence[str]) -> str:
+    """The file's own spelling of a name. The reader explains one that it lacks or repeats."""
+    found = find_columns(typed, columns)
+    return columns[found[0]] if len(found) == 1 else typed
 
 
 def _metric(name: str, columns: Sequence[str], lower_is_better: Sequence[str]) -> Metric:
     """A column, `p95(column)` or `column/column`. A column of that very name wins."""
     better: Better = "lower" if name in lower_is_better else "higher"
-    if name not in columns:
-        if match := re.fullmatch(r"p(\d\d?(?:\.\d+)?)\((.+)\)", name):
+    if not find_columns(name, columns):
+        if match := re.fullmatch(r"[pP](\d\d?(?:\.\d+)?)\((.+)\)", name):
             if float(match[1]) == 0:
                 raise InputError(f"{name}: choose a percentile above 0.")
-            return Metric(name, Term(match[2]), quantile=float(match[1]) / 100, better=better)
-        for slash in re.finditer("/", name):
-            top, bottom = name[: slash.start()].strip(), name[slash.end() :].strip()
-            if top in columns and bottom in columns:
-                return Metric(name, Term(top, "sum"), Term(bottom, "sum"), better=better)
-    return Metric(name, Term(name, "mean"), better=better)
+            term = Term(_column(match[2], columns))
+            return Metric(name, term, quantile=float(match[1]) / 100, better=better)
+        splits = [
+            [_column(side.strip(), columns) for side in (name[: at.start()], name[at.end() :])]
+            for at in re.finditer("/", name)
+        ]
+        # With one side known, the reader's message is about the other.
+        sides = max(splits, key=lambda sides: sum(side in columns for side in sides), default=[])
+        if any(side in columns for side in sides):
+            return Metric(name, Term(sides[0], "sum"), Term(sides[1], "sum"), better=better)
+        parts = re.split(r"[,()]", name)
+        if len(parts) > 1 and any(part and find_columns(part, columns) for part in parts[1:]):
+            raise InputError(
+                f"{name!r} is not a column. Write a metric as COL, COL/COL or a percentile such as "
+                "p50(COL), and repeat the flag for each."
+            )
+    return Metric(name, Term(_column(name, columns), "mean"), better=better)
 
 
 def _capped(metric: Metric, cap: Amount) -> Metric:
@@ -137,7 +183,7 @@ def _weights(question: FileQuestion, found: list[str]) -> dict[str, float]:
     for arm in found:
         if arm not in weights:
             raise InputError(f"Give every arm a --weight, or none: {arm!r} has none.")
-        if twins := [other for other in found if other != arm and other.lower() == arm.lower()]:
+        if twins := [other for other in found if other != arm and _bare(other) == _bare(arm)]:
             raise InputError(
                 f"Column {column!r} has both {arm!r} and {twins[0]!r}. Spell each arm one way."
             )
@@ -146,10 +192,24 @@ def _weights(question: FileQuestion, found: list[str]) -> dict[str, float]:
     return {control: weights[control]} | weights
 
 
+def _bare(label: str) -> list[str]:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".").replace("_", " ").split()
+
+
 def _label(typed: str, found: list[str]) -> str:
     """An arm as the reader spells it: trimmed, with accents composed, and 1.0 as 1."""
     text = unicodedata.normalize("NFC", typed.strip())
     return text if text in found else re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+
+
+def _ratio_notes(rows: FileRows, design: Design) -> Iterator[Note]:
+    for metric in design.metrics:
+        if metric.denominator and (uneven := rows.one_sided(metric)):
+            yield Note(
+                "one_sided_rows",
+                f"{metric.name} has one side blank in {count(uneven, 'row')}, which can bias it. "
+                "Write 0 where a blank means none, and blank both sides where it means unknown.",
+            )
 
 
 def _notes(question: FileQuestion, design: Design, readout: Readout) -> Iterator[Note]:
@@ -165,6 +225,18 @@ def _notes(question: FileQuestion, design: Design, readout: Readout) -> Iterator
             "repeated_users",
             f"{count(users, 'user')} have {count(rows, 'row')}. Each user's rows were combined "
             "first, so that they count once.",
+        )
+    for metric in design.metrics:
+        results = [result for result in readout.results if result.metric == metric.name]
+        missing = users - results[0].control_users - sum(result.users for result in results)
+        if missing > 0 and metric.denominator is None:
+            message = f"{metric.name} leaves out {count(missing, 'user')} with no value."
+            yield Note("missing_values", f"{message} If a blank means none, write 0.")
+    if rising := [metric.name for metric in design.deciding if metric.better == "higher"]:
+        yield Note(
+            "higher_is_better",
+            f"Higher was taken as better for {', '.join(rising)}. For a cost, a delay or a fault, "
+            "use --lower-is-better.",
         )
     yield Note(
         "checks_skipped",

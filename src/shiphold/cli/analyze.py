@@ -10,13 +10,13 @@ from shiphold.cli.options import pairs, positive, value_of, within
 
 
 def analyze(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, JSON, Parquet or Excel.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, JSON, Parquet or Excel.")],
     arm: Annotated[str, typer.Option(metavar="COL", help="The column that names each row's arm.")],
     control: Annotated[str, typer.Option(metavar="NAME", help="The arm to compare against.")],
     metric: Annotated[
         list[str],
         typer.Option(
-            metavar="COL", help="Also p95(COL) or COL/COL. Repeatable; the first is the goal."
+            metavar="COL", help="A column, p95(COL) or COL/COL. Repeat it; the first is the goal."
         ),
     ],
     user: Annotated[
@@ -38,7 +38,9 @@ def analyze(
         float | None,
         typer.Option(metavar="D", help="The least Cohen's d to Ship. [default: 0.2 without --mde]"),
     ] = None,
-    alpha: float = 0.05,
+    alpha: Annotated[
+        float, typer.Option(metavar="P", help="The goal's two-sided significance level.")
+    ] = 0.05,
     decimal: Annotated[
         Literal[".", ","] | None, typer.Option(help="The decimal mark, where a file is ambiguous.")
     ] = None,

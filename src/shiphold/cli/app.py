@@ -21,6 +21,7 @@ from shiphold.cli import (
 
 app = typer.Typer(
     no_args_is_help=True,
+    epilog="Start with `shiphold demo`, or with `shiphold init` and `shiphold serve`.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -68,6 +69,7 @@ for command in (
     backup.backup,
     backup.restore,
 ):
-    app.command()(command)
+    # A stated summary is wrapped, where one taken from the docstring is cut off.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 app.add_typer(export.app, name="export")
 app.add_typer(dead_letters.app, name="dead-letters")

@@ -20,7 +20,7 @@ def describe(config: Config) -> Iterator[str]:
             for arm, settings in experiment.arms.items()
         )
         yield f"Experiment {name}: {percent_text(experiment.traffic)} of {experiment.route}."
-        yield f"  Arms: {arms}."
+        yield f"  Arms: {arms}. The first is the control."
         goal, mde = design.goal, _amount(design.goal, experiment.goal.mde)
         yield f"  Goal: {goal.better} {goal.name}, sized to find a change of {mde}."
         for metric, margin in design.guardrails.items():
@@ -34,9 +34,47 @@ def cautions(config: Config, environment: Mapping[str, str]) -> Iterator[str]:
     for variable in dict.fromkeys(config.key_variables().values()):
         if not environment.get(variable):
             yield f"{variable} is not set here, and `shiphold serve` needs it."
+    for name in config.experiments:
+        for doubt in _doubts(Design.of(name, config), config):
+            yield f"In {name}, {doubt}"
     if config.comparisons:
         yield "This version does not run `comparisons`."
 
 
+def _doubts(design: Design, config: Config) -> Iterator[str]:
+    """What is valid and seldom meant. None of it can be changed once the experiment starts."""
+    arms = config.experiments[design.name].arms
+    for arm in design.treatments:
+        if arm.lower() == "control":
+            yield f"the control is {design.control}, because it comes first. Move {arm} up."
+        if arms[arm].variant() == arms[design.control].variant():
+            yield f"{arm} is the same as {design.control}, which makes it an A/A test."
+    costs = [metric.name for metric in design.deciding if _needs_a_price(metric)]
+    for model in dict.fromkeys(arm.model for arm in arms.values()):
+        if costs and config.models[model].price is None:
+            yield f"{costs[0]} decides, so the model {model} needs a `price`."
+    for metric, amount in {design.goal: design.mde, **design.guardrails}.items():
+        if amount and not amount.relative and _is_implausible(metric, amount.size):
+            yield (
+                f"{amount.size:g} for {metric.name} is in its own unit: {_amount(metric, amount)}. "
+                "For a share of control, write a percentage such as 10%."
+            )
+    mde = design.mde
+    if mde and mde.relative and mde.size > 1 and design.goal.better == "lower":
+        yield f"{design.goal.name} can hardly fall by {percent_text(mde.size)}. Lower `mde`."
+
+
+def _needs_a_price(metric: Metric) -> bool:
+    return any(term.per_user is None and term.name.endswith("cost") for term in metric.terms)
+
+
+def _is_implausible(metric: Metric, amount: float) -> bool:
+    if metric.unit == "ms":
+        return amount < 1
+    is_small = metric.unit == "share" or metric.name == "cost_per_request"
+    return amount >= 1 and (is_small or metric.numerator.per_user == "any")
+
+
 def _amount(metric: Metric, amount: Amount) -> str:
-    return size(amount.size, metric.unit, amount.relative)
+    text = size(amount.size, metric.unit, amount.relative)
+    return f"{text} of control's" if amount.relative else text

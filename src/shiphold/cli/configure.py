@@ -51,6 +51,8 @@ def check(
     if DataDir(data).ledger.exists():
         with Ledger(DataDir(data).ledger, Clock()) as ledger:
             check_changes(ledger.state, loaded)
+    elif data != DEFAULT_DATA:
+        say(f"Note: nothing was served from {data}, so there are no experiments to check against.")
     print("\n".join([f"{path} is valid.", *describe(loaded)]), flush=True)
     for caution in cautions(loaded, os.environ):
         say(f"Note: {caution}")

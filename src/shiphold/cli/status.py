@@ -4,7 +4,7 @@ from shiphold.cli.options import TableFormat, Url
 
 
 def status(form: TableFormat = "table", url: Url = None) -> None:
-    """Show what is being routed, and where that differs from the config file."""
+    """Show live routing, and where it differs from the config."""
     from shiphold.cli.connection import running
     from shiphold.cli.output import show, show_json
     from shiphold.core.status import Status

@@ -37,6 +37,12 @@ class FileRows(Population):
         if not has_user:
             self._has_excluded = False
 
+    def one_sided(self, ratio: Metric) -> int:
+        """The rows that have a value for only one side."""
+        top, bottom = map(self._row_value, ratio.terms)
+        sql = f"SELECT countIf(isNull({top}) != isNull({bottom})) FROM ({self._export.sql})"
+        return int(self._database.rows(sql, self._export.parameters)[0][0])
+
     def _rows(self) -> str:
         unit = "k1" if self._has_user else "0"
         head = f"{unit} AS unit, {self._arm} AS arm_index, 0 AS forced"

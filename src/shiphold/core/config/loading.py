@@ -1,5 +1,6 @@
 """Reads `shiphold.yaml`, and turns whatever is wrong with it into lines that say where and why."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -18,6 +19,19 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
 
 _TAG = "tag:yaml.org,2002:"
+
+# By a part of the parser's own words, which name no fix.
+_SYNTAX_FIXES = {
+    "'\\t'": "YAML is indented with spaces, so replace the tab",
+    "mapping values": "check the indentation here and above, and quote text that holds a colon",
+    "<block end>": "indent the keys of one section by the same number of spaces",
+}
+_NUMBER = "write a plain number, with no unit, % sign or separator"
+_TYPE_FIXES = {
+    "float_parsing": _NUMBER,
+    "int_parsing": _NUMBER,
+    "tuple_type": "write a list in square brackets",
+}
 
 
 def load_config(path: Path) -> Config:
@@ -60,13 +74,13 @@ def _parse_yaml(content: bytes, source: str) -> tuple[Node, dict[str, Any]]:
             if count > MAX_VALUES:
                 raise InputError(f"{source} holds over {MAX_VALUES:,} values, aliases included.")
             _keep_as_text(node)
+        _keep_decimals_as_text(root)
         return root, yaml.constructor.construct_document(root)
     except MarkedYAMLError as error:
         marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
         lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
         problem = str(error.problem).split(" with value ")[0]
-        if "'\\t'" in problem:
-            problem = "YAML is indented with spaces, so replace the tab"
+        problem = next((fix for sign, fix in _SYNTAX_FIXES.items() if sign in problem), problem)
         raise InputError(f"{source}, line {lines}: this is not valid YAML: {problem}.") from None
     except YAMLError as error:
         cause = str(error).splitlines()[0]
@@ -97,6 +111,17 @@ def _keep_as_text(node: Node) -> None:
         node.tag == f"{_TAG}int" and not (node.value == "0" or node.value.lstrip("-")[:1] > "0")
     ):
         node.tag = f"{_TAG}str"
+
+
+def _keep_decimals_as_text(root: Node) -> None:
+    """Version 1.10 is not 1.1. Settings parse their own numbers, but `params` go out as JSON."""
+    sections = (node for node in _walk(root) if isinstance(node, MappingNode))
+    params = (value for node in sections for key, value in node.value if key.value == "params")
+    sent = {id(node) for value in params for node in _walk(value)}
+    for node in _walk(root):
+        is_decimal = isinstance(node, ScalarNode) and node.tag == f"{_TAG}float"
+        if is_decimal and id(node) not in sent and re.fullmatch(r"\d+\.\d+0", node.value):
+            node.tag = f"{_TAG}str"
 
 
 def _line(node: Node, path: KeyPath) -> int:
@@ -133,21 +158,33 @@ def _explain(error: ErrorDetails) -> Problem:
     path = tuple(step for step in error["loc"] if step != "[key]")
     kind, given = error["type"], error["input"]
     if kind == "extra_forbidden":
-        return Problem(path, f"unknown key. {suggest(str(path[-1]), _keys_at(path[:-1]))}")
+        return Problem(path, f"unknown key. {_key_advice(str(path[-1]), _keys_at(path[:-1]))}")
     if kind == "missing":
         return Problem(path, "this key is required; add it")
     if kind == "value_error":
         return Problem(path, error["msg"].removeprefix("Value error, "))
     if kind in ("model_type", "dict_type"):
         keys = ", ".join(_keys_at(path))
-        return Problem(path, "write `key: value` pairs here" + (f" ({keys})" if keys else ""))
+        advice = "write `key: value` pairs here" + (f" ({keys})" if keys else "")
+        return Problem(path, advice + (", not a list" if isinstance(given, list) else ""))
     if path[-1:] == ("api_key_env",):
         # What was typed here may be the key itself, so it is not repeated.
-        return Problem(path, "write the name of an environment variable, not the key")
-    message = error["msg"].replace("Input should", "should")
+        return Problem(path, "write the name of an environment variable with no $, not the key")
+    message = _TYPE_FIXES.get(kind) or error["msg"].replace("Input should", "should")
     if isinstance(given, Mapping | list):
         return Problem(path, message)
     return Problem(path, f"{message}; got {'nothing' if given is None else repr(given)[:60]}")
+
+
+def _key_advice(key: str, known: list[str]) -> str:
+    if key.rstrip("%").isdigit():
+        return "A comma ends a value here: write numbers as 2.5 and 1000."
+    if ":" in key:
+        return "Put a space after the colon."
+    advice = suggest(key, known)
+    if "params" in known and not advice.startswith("Did you mean"):
+        return f"{advice} Settings of the request, such as temperature, go in `params`."
+    return advice
 
 
 def _keys_at(path: KeyPath) -> list[str]:

@@ -59,7 +59,10 @@ class Model(Section):
     @classmethod
     def _knows_the_big_providers(cls, given: Any) -> Any:
         if isinstance(given, dict) and "format" not in given:
-            host = urlsplit(str(given.get("url"))).hostname or ""
+            try:
+                host = urlsplit(str(given.get("url"))).hostname or ""
+            except ValueError:
+                return given  # `_is_http` explains it
             for ending, known in _FORMAT_OF_HOST.items():
                 if host.endswith(ending):
                     return {**given, "format": known}
@@ -68,8 +71,14 @@ class Model(Section):
     @field_validator("url")
     @classmethod
     def _is_http(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        if "${" in url:
+            raise ValueError("variables are not expanded here, so write the URL out")
+        try:
+            parts = urlsplit(url)
+            is_http = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_http = False
+        if not is_http:
             raise ValueError("write the API's base URL, such as https://api.openai.com/v1")
         if parts.username or parts.password or _SECRET_NAME.search(parts.query.lower()):
             raise ValueError("keep the key out of the URL: name its variable in `api_key_env`")

@@ -30,11 +30,6 @@ class Config(Section):
     kafka: KafkaSettings | None = Field(default=None, exclude=True)
     clickhouse: ClickHouseSettings | None = Field(default=None, exclude=True)
 
-    @field_validator("metrics", "experiments", "shadows", "capture", "comparisons", mode="before")
-    @classmethod
-    def _heading_alone_is_empty(cls, section: Any) -> Any:
-        return {} if section is None else section
-
     @field_validator("models")
     @classmethod
     def _name_models(cls, models: dict[str, Model]) -> dict[str, Model]:

@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    model_validator,
 )
 
 KeyPath = tuple[str | int, ...]
@@ -22,6 +23,15 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _heading_alone_is_empty(cls, given: Any) -> Any:
+        """As when all the entries of `guardrails:` are commented out."""
+        if not isinstance(given, dict) or None not in given.values():
+            return given
+        empty = {key for key, field in cls.model_fields.items() if field.default in ({}, "")}
+        return {key: value for key, value in given.items() if value is not None or key not in empty}
 
 
 @dataclass(frozen=True)
@@ -43,11 +53,15 @@ def percent_text(fraction: float) -> str:
     return f"{fraction * 100:.10f}".rstrip("0").rstrip(".") + "%"
 
 
+def _typed(value: object) -> str:
+    return "nothing" if value is None else repr(value)
+
+
 def parse_share(value: object) -> float:
     # A bare 1 or 0.5 is refused: reading it the wrong way sends a hundred times the traffic.
     share = parse_percent(value)
     if share is None or share > 1:
-        raise ValueError(f"write a percentage from 0% to 100% with its sign, not {value!r}")
+        raise ValueError(f"write a percentage from 0% to 100% with its sign, not {_typed(value)}")
     if round(share, 4) != round(share, 12):
         raise ValueError(f"the smallest step is 0.01%, so round {value!r}")
     return share
@@ -72,7 +86,7 @@ class Amount:
         if isinstance(value, bool) or not 0 < size < math.inf:
             raise ValueError(
                 "write a size above zero, as a percentage of control (10%) or in the metric's "
-                f"unit (0.01), not {value!r}"
+                f"unit (0.01), not {_typed(value)}"
             )
         return cls(size, relative=percent is not None)
 
