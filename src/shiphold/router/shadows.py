@@ -21,6 +21,7 @@ MAX_HELD_BYTES = 64 * 2**20  # of request bodies, per shadow
 # A shadow that babbles without end must not use up the memory of the worker that serves users.
 MIN_REPLY_LIMIT = 4 * 2**20
 REPLY_LIMIT_OVER_LIVE = 4
+LEASE_ATTEMPTS = 3  # a later call can take the money that was granted for an earlier one
 
 # What a call is assumed to cost until its usage is known.
 BYTES_PER_TOKEN = 3
@@ -91,14 +92,15 @@ class Shadows:
                 return
             request.wire.keep_nothing(call.fields)
         account, assumed = self._leases.account(mirror.name), _assumed_cost(call)
-        if not account.reserve(assumed):
+        asked = 0
+        while not account.reserve(assumed):
             # A call that could never fit must not lease the day's budget away from other workers.
             hopeless = account.exhausted or assumed > mirror.settings.daily_budget
-            if not hopeless:
-                await self._leases.ask_for(account, assumed)
-            if hopeless or not account.reserve(assumed):
-                pair.reason = "budget" if hopeless or account.exhausted else "no_lease"
+            if hopeless or asked == LEASE_ATTEMPTS:
+                pair.reason = "budget" if hopeless else "no_lease"
                 return
+            await self._leases.ask_for(account, assumed)
+            asked += 1
         began = monotonic()
         try:
             async with asyncio.timeout(mirror.settings.timeout):
