@@ -109,6 +109,19 @@ def test_commands_steer_traffic_and_a_restart_does_not_undo_them(tmp_path, confi
         assert {ask(service, user) for user in users} == {None}
 
 
+def test_status_points_out_outcomes_that_can_never_count(tmp_path, config):
+    with embedded(tmp_path, config) as service:
+        body = {"model": "support", "user": "a", "messages": [{"content": "hello"}]}
+        request = call(f"{service.url}/v1/chat/completions", body)[1]["X-Shiphold-Request-Id"]
+        outcomes = [("ratng", request), ("rating", request), ("rating", "chatcmpl-1")]
+        sent = [{"name": name, "request_id": key, "value": 4} for name, key in outcomes]
+        assert call(f"{service.url}/v1/outcomes", sent)[0] == 202
+        shown = shiphold("status", "--url", service.admin_url).stdout
+        assert "No metric uses 'ratng' (1 outcome in 24 h). Did you mean 'rating'?" in shown
+        assert "1 outcome of 'rating' named no known request" in shown
+        assert "the router's port" in shiphold("status", "--url", service.url).stderr
+
+
 def test_forget_erases_a_user_from_a_running_service(tmp_path, config):
     with command(tmp_path, config) as service:
         for user in ("a", "a", "b"):

@@ -7,7 +7,7 @@ from shiphold.core.clock import DAY
 from shiphold.core.errors import InputError
 from shiphold.core.status import ExperimentStatus, RouteStatus, ShadowStatus, Status
 from shiphold.storage import dead_letters
-from shiphold.storage.activity import route_counts, shadow_counts
+from shiphold.storage.activity import outcome_counts, route_counts, shadow_counts
 from shiphold.storage.database import StorageError
 
 
@@ -17,13 +17,14 @@ def gather_status(analysis: Analysis, fleet: Fleet, config_error: str | None) ->
     if config is None:
         raise InputError(config_error or "No config has been applied yet.")
     traffic: dict[str, tuple[int, int, int]] = {}
-    mirrored, unreadable, storage_error = {}, None, None
+    mirrored, outcomes, unreadable, storage_error = {}, [], None, None
     try:
         analysis.feed.stored_through(PATIENCE)
         traffic = dict.fromkeys(config.routes, (0, 0, 0)) | route_counts(
             analysis.database, now - DAY
         )
         mirrored = shadow_counts(analysis.database, now - now % DAY)
+        outcomes = outcome_counts(analysis.database, now - DAY)
         unreadable = dead_letters.count(analysis.database)
     except (StorageError, InputError) as error:
         storage_error = str(error)[:500]
@@ -57,6 +58,10 @@ def gather_status(analysis: Analysis, fleet: Fleet, config_error: str | None) ->
             )
             for name, shadow in config.shadows.items()
         },
+        outcomes=outcomes,
+        wanted_outcomes=sorted(
+            {t.name for name in config.metrics for t in config.metric(name).terms if t.per_user}
+        ),
         workers=fleet.workers(),
         pipeline=analysis.feed.pipeline(),
         storage_error=storage_error,

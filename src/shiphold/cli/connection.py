@@ -33,6 +33,7 @@ class UnreachableError(InputError):
 
 class _Problem(msgspec.Struct):
     message: str
+    code: str | None = None
 
 
 class _Failure(msgspec.Struct):
@@ -73,9 +74,12 @@ class Admin:
         if error.code == 401:
             return InputError(f"{self.url} needs its key. Set {ADMIN_KEY} to it.")
         try:
-            return InputError(msgspec.json.decode(error.read(), type=_Failure).error.message)
+            problem = msgspec.json.decode(error.read(), type=_Failure).error
         except msgspec.DecodeError:
             return InputError(f"{self.url} answered {error.code}. Is it a shiphold admin port?")
+        if problem.code == "unknown_path":
+            return InputError(f"{self.url} is the router's port. Give --url the admin port.")
+        return InputError(problem.message)
 
 
 def running(url: str | None) -> Admin:

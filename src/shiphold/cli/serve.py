@@ -1,6 +1,7 @@
 """`shiphold serve`, and the three roles that it combines."""
 
 import logging
+import os
 import signal
 import threading
 from pathlib import Path
@@ -30,8 +31,10 @@ def serve(
     workers: _Workers = 1,
 ) -> None:
     """Run the router, the database and the analysis on this machine."""
+    from shiphold.cli.config_summary import cautions
     from shiphold.cli.output import say
     from shiphold.core.clock import Clock
+    from shiphold.core.config.loading import load_config
     from shiphold.core.data_dir import DataDir
     from shiphold.serve.options import Options
     from shiphold.serve.supervisor import serving
@@ -45,6 +48,8 @@ def serve(
         admin_port=admin_port,
         workers=workers,
     )
+    for caution in cautions(load_config(config), os.environ):
+        say(f"Note: {caution}")
     stopping = _become_service()
     with serving(options, Clock()) as running:
         say(f"Router: {running.url}/v1\nAdmin:  {running.admin_url}\nData:   {data}")

@@ -44,6 +44,14 @@ class ShadowStatus(Struct, frozen=True):
     today: list[ShadowCount]
 
 
+class OutcomeCount(Struct, frozen=True):
+    """Over the last 24 hours."""
+
+    name: str
+    outcomes: int
+    ownerless: int  # they name only a request, and no such request is recorded
+
+
 class WorkerStatus(Struct, frozen=True):
     version: int
     seconds_since_heartbeat: float
@@ -96,6 +104,8 @@ class Status(Struct, frozen=True, kw_only=True):
     routes: dict[str, RouteStatus]
     experiments: dict[str, ExperimentStatus]
     shadows: dict[str, ShadowStatus]
+    outcomes: list[OutcomeCount]
+    wanted_outcomes: list[str]  # the names that the config's metrics use
     workers: dict[str, WorkerStatus]
     pipeline: Pipeline
     storage_error: str | None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
+from shiphold.core.errors import suggest
 from shiphold.core.status import SILENT_AFTER, Status
 from shiphold.core.units import count, number
 from shiphold.dashboards.terminal import bullets, grid, plain
@@ -46,7 +47,19 @@ def render_status(status: Status) -> RenderableType:
             )
             shadows.add_row(*map(plain, (name, shadow.route, shadow.model, spent, today or "none")))
         parts += [shadows, ""]
-    return Group(*parts, *_routers(status), bullets(_health(status)))
+    return Group(*parts, *_routers(status), bullets([*_stray_outcomes(status), *_health(status)]))
+
+
+def _stray_outcomes(status: Status) -> Iterator[str]:
+    for each in status.outcomes:
+        if each.name not in status.wanted_outcomes:
+            hint = suggest(each.name, status.wanted_outcomes) if status.wanted_outcomes else ""
+            yield f"No metric uses {each.name!r} ({count(each.outcomes, 'outcome')} in 24 h). {hint}"
+        elif each.ownerless:
+            yield (
+                f"{count(each.ownerless, 'outcome')} of {each.name!r} named no known request. "
+                "Take `request_id` from the reply's X-Shiphold-Request-Id header."
+            )
 
 
 def _health(status: Status) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from shiphold.core.status import ShadowCount
+from shiphold.core.status import OutcomeCount, ShadowCount
 from shiphold.storage.database import Database
 
 
@@ -18,6 +18,24 @@ def route_counts(database: Database, since: int) -> dict[str, tuple[int, int, in
         {"since": since},
     )
     return {route: (requests, errors, anonymous) for route, requests, errors, anonymous in rows}
+
+
+def outcome_counts(database: Database, since: int) -> list[OutcomeCount]:
+    """For the 50 commonest names."""
+    rows = database.rows(
+        """
+        WITH time_us >= {since:Int64} AS is_recent, user_id = '' AND tenant_id = '' AS is_bare
+        SELECT name, count(), countIf(is_bare AND request_key NOT IN (
+            SELECT request_key FROM interactions WHERE request_key IN (
+                SELECT request_key FROM outcomes
+                WHERE time_us >= {since:Int64} AND user_id = '' AND tenant_id = ''
+            )
+        ))
+        FROM outcomes FINAL WHERE is_recent GROUP BY name ORDER BY count() DESC, name LIMIT 50
+        """,
+        {"since": since},
+    )
+    return [OutcomeCount(*row) for row in rows]
 
 
 def shadow_counts(database: Database, since: int) -> dict[str, list[ShadowCount]]:
