@@ -24,9 +24,10 @@ def test_it_cannot_ship_before_min_days_however_clear_the_data(world, rng):
 
 def test_looks_go_on_daily_until_one_gives_ship(world, rng):
     world.configure(users_per_arm=1000)
-    for _ in range(7):
-        world.populate(rng, 60)
-        world.wait(1.005)
+    for _ in range(2):
+        world.wait(1.76)
+        world.populate(rng, 210)
+        world.wait(1.76)
     progress = world.readout().progress
     assert (world.readout().decision, progress.looks) == ("hold", 1)
     assert progress.days_to_next_look == pytest.approx(1, abs=0.1)

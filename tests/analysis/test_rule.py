@@ -168,6 +168,8 @@ def test_alpha_is_divided_among_arms_and_guardrails(world, rng):
     interval = stats.ttest_ind(small, control, equal_var=False).confidence_interval
     result = world.result("rating")
     assert (result.ci_low, result.ci_high) == pytest.approx(interval(0.95))
-    assert result.decision_ci_low == pytest.approx(interval(1 - 2 * 0.05 / 2).low)
-    assert result.breach_ci_high == pytest.approx(interval(1 - 0.05 / (2 * 2)).high)
-    assert world.result("cost_per_request").decision_level == 1 - 0.05 / 2
+    # A look adds a trace for skew.
+    assert result.decision_ci_low == pytest.approx(interval(1 - 2 * 0.05 / 2).low, rel=1e-3)
+    assert result.breach_level == 1 - 0.05 / (2 * 2)
+    assert result.breach_ci_high > interval(result.breach_level).high
+    assert world.result("cost_per_request").alpha_spent == pytest.approx(0.05 / 2 / 2)

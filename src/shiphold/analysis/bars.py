@@ -45,10 +45,13 @@ def set_bars(
     share: float,
     day: float,
     shape: Shape | None = None,
+    *,
+    before_ramp: int = 0,
 ) -> Bars:
     """Neither `share` (of the plan) nor `day` depends on who is ahead, which keeps this valid.
 
-    Without `shape` it is a forecast of the next look's, from the numbers of users.
+    Without `shape` it is a forecast of the next look's, from the numbers of users. A ramp up
+    starts the days again, and with them the spending of what the `before_ramp` looks have left.
     """
     bars = {}
     for arm in design.treatments:
@@ -62,7 +65,9 @@ def set_bars(
             chain = tuple((each.look_correlation or 0, each.boundary or HIGHEST) for each in before)
             used = (before[-1].alpha_spent or 0.0) if before else 0.0
             # Whatever looks were missed, only the difference between two totals is ever spent.
-            total = max(used, spent(design.tail(metric), share, day / design.max_days))
+            gone = (before[before_ramp - 1].alpha_spent or 0.0) if before_ramp else 0.0
+            left = design.tail(metric) - gone
+            total = max(used, gone + spent(left, share, day / design.max_days))
             pair = (design.control, arm)
             correlation = _measured(summary, shape, pair, metric) if shape and before else None
             if correlation is None:

@@ -1,6 +1,7 @@
 """The effect by day and by segment. They warn, and never decide."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace as amend
 from itertools import groupby
 from typing import Any
 
@@ -28,17 +29,17 @@ MOST_WARNINGS = 5
 _Finding = tuple[Any, Metric, Summary, Result]
 
 
-def with_diagnostics(readout: Readout, design: Design, traffic: Traffic) -> Readout:
-    # A quantile would need its own scans for each part, so the mean stands in for latency's.
-    metrics = list(
-        dict.fromkeys(
-            metric if metric.quantile is None else BUILT_IN["latency_mean"]
-            for metric in design.deciding
-        )
-    )
+def with_diagnostics(
+    readout: Readout, design: Design, traffic: Traffic, closed: Collection[str]
+) -> Readout:
+    """An arm that was `closed` early has no segments: control's would cover a longer time."""
+    metrics = list(dict.fromkeys(map(_stand_in, design.deciding)))
+    margins = {_stand_in(metric): margin for metric, margin in design.guardrails.items()}
+    design = amend(design, guardrails=margins | design.guardrails)
     has_days = readout.progress is not None and readout.progress.days > 1
     days = list(_findings(design, metrics, traffic.by_day(metrics) if has_days else {}))
-    parts = list(_findings(design, metrics, traffic.by_segment(metrics)))
+    found = _findings(design, metrics, traffic.by_segment(metrics))
+    parts = [part for part in found if part[3].arm not in closed]
     tested = {
         i: p for i, part in enumerate(parts) if (p := _harm_p_value(design, part)) is not None
     }
@@ -60,6 +61,11 @@ def with_diagnostics(readout: Readout, design: Design, traffic: Traffic) -> Read
         segments=segments,
         notes=[*_segment_notes([parts[i] for i in harmed]), *_trend_notes(days), *readout.notes],
     )
+
+
+def _stand_in(metric: Metric) -> Metric:
+    """A quantile would need its own scans for each part."""
+    return metric if metric.quantile is None else BUILT_IN["latency_mean"]
 
 
 def _findings(design: Design, metrics: list[Metric], parts: dict[Any, Tally]) -> Iterator[_Finding]:

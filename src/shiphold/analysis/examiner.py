@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import product
 
 from shiphold.analysis import schedule
 from shiphold.analysis.entries import Looked, Sized, Withdrawn
@@ -10,7 +11,8 @@ from shiphold.analysis.live import Reading, Store
 from shiphold.analysis.missing import Missing
 from shiphold.analysis.planning import History, Period, make_plan, measured_baselines
 from shiphold.analysis.state import Life
-from shiphold.analysis.watch import withdrawal
+from shiphold.analysis.summary import Summary
+from shiphold.analysis.watch import breaches, withdrawal
 from shiphold.core.clock import DAY, MINUTE
 from shiphold.core.errors import InputError
 
@@ -65,11 +67,11 @@ class Examiner:
         reading = Reading(self._store, life, end, known=now)
         if life.users_per_arm is None:
             pooled = reading.pooled_summary()
-            growth = pooled.growth(day)
+            growth = pooled.growth(life.timeline.days_of_users(end))
             periods = [Period(measured_baselines(life.design, pooled), growth)] if growth else []
             if sized := _size(life, History(periods), "pooled_data"):
                 return sized
-        if not schedule.is_worth_a_look(life, reading.summary, day):
+        if not _is_worth_a_look(life, reading.summary, day):
             self._passed_over = end
             return None
         readout = reading.look(day, self._last_reading(life), missing(end))
@@ -83,6 +85,21 @@ class Examiner:
         if self._last and (self._last.end, self._last.known) == moments:
             return self._last
         return Reading(self._store, life, *moments)
+
+
+def _is_worth_a_look(life: Life, summary: Summary, day: float) -> bool:
+    """Without the data to Ship any arm, a look can still end one that does harm."""
+    if day == life.settings.max_days:
+        return True
+    return schedule.is_far_enough_on(life, summary, day) and any(
+        _has_data(life, summary, arm) or any(breaches(life.design, summary, arm))
+        for arm in life.undecided
+    )
+
+
+def _has_data(life: Life, summary: Summary, arm: str) -> bool:
+    pairs = product((life.design.control, arm), life.design.deciding)
+    return all(summary.users_with_value(*pair) >= 2 for pair in pairs)
 
 
 def _size(life: Life, history: History, source: str) -> Sized | None:

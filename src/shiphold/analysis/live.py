@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from shiphold.analysis import schedule
 from shiphold.analysis.bars import Bars, Shape, set_bars
+from shiphold.analysis.diagnostics import with_diagnostics
 from shiphold.analysis.missing import Missing
 from shiphold.analysis.reasons import Outlook
 from shiphold.analysis.rule import Course, conclude, decide
@@ -38,14 +39,16 @@ class Reading:
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.traffic, self.life.design.metrics)
+        return summarise(self.traffic, self.life.design.metrics, self.life.closed_before(self.end))
 
     def pooled_summary(self) -> Summary:
         return summarise(self.store(self._scope(), None), self.life.design.deciding)
 
     def between_looks(self, missing: Missing) -> Readout:
         """Its intervals are as wide as the next look's are expected to be."""
-        day = schedule.next_look_day(self.life, self.life.timeline.days(self.end))
+        days = self.life.timeline.days(self.end)
+        share = schedule.share_of_plan(self.life, self.summary, days)
+        day = schedule.next_look_day(self.life, days, share)
         return self._readout(self._bars(day, None), missing, is_look=False)
 
     def look(self, day: float, earlier: "Reading | None", missing: Missing) -> Readout:
@@ -60,19 +63,24 @@ class Reading:
     def _bars(self, day: float, shape: Shape | None) -> Bars:
         life, looks = self.life, [each.readout for each in self.life.looks]
         share = schedule.share_of_plan(life, self.summary, day)
-        return set_bars(life.design, self.summary, looks, share, day, shape)
+        earlier = schedule.looks_before_ramp(life)
+        return set_bars(life.design, self.summary, looks, share, day, shape, before_ramp=earlier)
+
+    def diagnosed(self, readout: Readout) -> Readout:
+        closed = self.life.closed_before(self.end)
+        return with_diagnostics(readout, self.life.design, self.traffic, closed)
 
     def _readout(self, bars: Bars, missing: Missing, *, is_look: bool) -> Readout:
         life, summary = self.life, self.summary
         days = life.timeline.days(self.end)
-        growth = summary.growth(days)
+        growth = summary.growth(life.timeline.days_of_users(self.end))
         progress = schedule.progress(life, summary, growth, self.end)
         requests = sum(arm.requests for arm in summary.tally.arms.values())
         holds = [*missing.holds(requests), *_rollbacks(life)]
         if is_look:
             progress = replace(progress, looks=progress.looks + 1, days_to_next_look=None)
         else:
-            holds += schedule.duration_holds(life, summary, progress)
+            holds += _for_undecided(life, schedule.duration_holds(life, summary, progress))
         days_left = life.settings.max_days - days
         outlook = Outlook(not life.is_over and days_left > 1e-9, growth, days_left)
         ended = {
@@ -99,7 +107,7 @@ class Reading:
             life.settings.unit,
             start=life.started,
             end=self.end,
-            midpoint=timeline.time_of(timeline.days(self.end) / 2),
+            midpoint=timeline.halfway(self.end),
             lulls=tuple(Lull(*lull) for lull in timeline.lulls() if lull[0] < self.end),
             known=self.known,
             covariates_end=life.first_traffic if life.settings.cuped else None,
@@ -113,6 +121,17 @@ def after_look(life: Life, look: Readout) -> Readout:
         look = conclude(look, [*since, *look.reasons], life.shipped)
     progress = look.progress and replace(look.progress, days_to_go=None)
     return replace(look, phase="decided", progress=progress)
+
+
+def _for_undecided(life: Life, holds: Iterator[Reason]) -> list[Reason]:
+    """Beside a Ship, a reason must say which arm it is about."""
+    if not life.shipped:
+        return list(holds)
+    return [
+        replace(hold, arm=arm, message=f"{arm} is undecided. {hold.message}")
+        for hold in holds
+        for arm in life.undecided
+    ]
 
 
 def _rollbacks(life: Life) -> Iterator[Reason]:

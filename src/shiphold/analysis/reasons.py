@@ -13,6 +13,7 @@ from shiphold.stats.growth import Growth
 from shiphold.stats.look_plan import chance_to_pass
 
 LEAST_HOPE = 0.02
+_LEAST_SHARE = 0.1  # of the data, before anything is called hopeless
 _OUT_OF_REACH = 100  # times the users
 
 
@@ -102,10 +103,7 @@ def breach(result: Result) -> str:
 def hopeless(results: Sequence[Result], design: Design, outlook: Outlook) -> Iterator[Reason]:
     """Says so when one of an arm's tests has next to no chance of passing by `max_days`."""
     days = design.max_days - outlook.days_left
-    if (
-        not outlook.is_open
-        or not max(design.min_days, 0.1 * design.max_days) <= days < design.max_days
-    ):
+    if not outlook.is_open or not design.min_days <= days < design.max_days:
         return
     for result in results:
         loss, interval = result.loss(), result.loss_interval()
@@ -115,7 +113,10 @@ def hopeless(results: Sequence[Result], design: Design, outlook: Outlook) -> Ite
             continue
         statistic = _critical(result) * ((result.margin or 0) - loss) / (interval[1] - loss)
         tail = design.interval_alpha(result.role) / 2
-        if chance_to_pass(statistic, days / design.max_days, tail) < LEAST_HOPE:
+        # The users of the last `wait` days are not in the numbers yet.
+        wait = next(each.window_days for each in design.deciding if each.name == result.metric)
+        share = (days - wait) / (design.max_days - wait) if days > wait else 0.0
+        if share >= _LEAST_SHARE and chance_to_pass(statistic, share, tail) < LEAST_HOPE:
             message = (
                 f"{result.arm} has under a {LEAST_HOPE:.0%} chance to pass on {result.metric} by "
                 f"day {design.max_days:g}. Stop waiting, and end it with "

@@ -10,6 +10,7 @@ from shiphold.analysis.harm import with_harm_tests
 from shiphold.analysis.summary import Summary
 from shiphold.core.metrics import Metric
 from shiphold.core.readout import Result, Verdict
+from shiphold.core.units import duration
 from shiphold.stats.estimates import Estimate
 from shiphold.stats.intervals import score_bounds, welch_bounds
 from shiphold.stats.welch import welch
@@ -48,7 +49,10 @@ def compare(
         empty = design.control if control is None else arm
         has_users = summary.users_with_value(empty, metric)
         cause = "its denominator is zero" if has_users else "no user has a value"
-        return replace(result, reason=f"{cause} in {empty}")
+        reason = f"{cause} in {empty}"
+        if metric.window_days and not has_users:
+            reason += f", and each counts only {duration(metric.window_days)} after entering"
+        return replace(result, reason=reason)
     result = _with_plain_test(result, metric, control, treatment)
 
     result = _with_adjustment(result, summary, (design.control, arm), metric)
@@ -79,7 +83,7 @@ def _with_adjustment(
     result: Result, summary: Summary, arms: tuple[str, str], metric: Metric
 ) -> Result:
     keys = [(arm, metric) for arm in arms]
-    if keys[0] not in summary.adjusted:
+    if not all(key in summary.adjusted for key in keys):
         return result
     control, treatment = (summary.adjusted[key].estimate for key in keys)
     before = sum(summary.estimates[key].variance or 0 for key in keys)

@@ -52,43 +52,54 @@ def share_of_plan(life: Life, summary: Summary, day: float) -> float:
     return min(1.0, max(users, day / life.settings.max_days))
 
 
-def is_worth_a_look(life: Life, summary: Summary, day: float) -> bool:
-    """Not while a deciding metric has no data, and not so often that looks only cost time."""
-    if day == life.settings.max_days:
-        return True
-    pairs = ((arm, metric) for arm in life.open_arms for metric in life.design.deciding)
-    if any(summary.users_with_value(*pair) < 2 for pair in pairs):
-        return False
+def looks_before_ramp(life: Life) -> int:
+    """Those taken before the days started again."""
+    times = (each.readout.as_of for each in life.looks)
+    return sum(1 for time in times if time and not life.timeline.days(from_datetime(time)))
+
+
+def is_far_enough_on(life: Life, summary: Summary, day: float) -> bool:
+    """Since the last look. Looks that came too often would only cost time."""
     last = life.looks[-1].readout.progress if life.looks else None
-    since = (life.timeline.time_of(day) - last_look_time(life)) / DAY if last else day
-    if since >= (_spacing(life) if last else 1) - 1e-6:
-        return True
     share = share_of_plan(life, summary, day)
+    if day - _last_look_day(life) >= _spacing(life, share) - 1e-6:
+        return True
     if step(life) == 1 or last is None:
         return last is None and share >= _FIRST_SHARE
     return day >= 2 * last.days or last.share < min(1, _GROWTH * last.share) <= share
 
 
-def _spacing(life: Life) -> int:
-    return max(1, math.ceil((life.settings.max_days - life.settings.min_days) / MOST_DAILY_LOOKS))
+def _last_look_day(life: Life) -> float:
+    return life.timeline.days(last_look_time(life))
 
 
-def next_look_day(life: Life, days: float) -> float:
+def _spacing(life: Life, share: float) -> int:
+    """In days. A long span has fewer looks, but one when the plan is in or the time has doubled."""
+    last = life.looks[-1].readout.progress if life.looks else None
+    if last is None or last.share < 1 <= share:
+        return 1
+    even = (life.settings.max_days - life.settings.min_days) / MOST_DAILY_LOOKS
+    return max(1, math.ceil(min(even, _last_look_day(life))))
+
+
+def next_look_day(life: Life, days: float, share: float) -> float:
     """The first checkpoint from `days` on, or one just before that still awaits its look."""
     settings, every = life.settings, step(life)
-    last = life.timeline.days(last_look_time(life)) if life.looks else -math.inf
-    earliest = max(days - every / 24, last + (_spacing(life) if every == 1 else every) - 1e-6)
+    last = _last_look_day(life) if life.looks else -math.inf
+    gap = _spacing(life, share) if every == 1 else every
+    earliest = max(days - every / 24, last + gap - 1e-6)
     steps = math.ceil(max(0.0, earliest - settings.min_days) / every)
     return min(settings.min_days + steps * every, settings.max_days)
 
 
 def progress(life: Life, summary: Summary, growth: Growth | None, now: int) -> Progress:
     settings, days = life.settings, life.timeline.days(now)
+    share = share_of_plan(life, summary, days)
     to_go = to_next = None
     if not life.is_over:
-        to_next = max(0.0, next_look_day(life, days) - days)
+        to_next = max(0.0, next_look_day(life, days, share) - days)
         if (ready := _day_ready(life, summary, growth, days)) is not None:
-            to_go = max(0.0, next_look_day(life, min(ready, settings.max_days)) - days)
+            to_go = max(0.0, next_look_day(life, min(ready, settings.max_days), 1) - days)
     return Progress(
         days,
         settings.min_days,
@@ -98,7 +109,7 @@ def progress(life: Life, summary: Summary, growth: Growth | None, now: int) -> P
         to_go,
         len(life.looks),
         to_next,
-        share_of_plan(life, summary, days),
+        share,
     )
 
 
@@ -106,7 +117,9 @@ def _day_ready(life: Life, summary: Summary, growth: Growth | None, days: float)
     have, planned = users_in_smallest_arm(life, summary), life.users_per_arm
     if planned is None or have >= planned:
         return None if planned is None else days
-    return growth.days_until(growth.users * planned / have) if growth and have else None
+    if not growth or not have:
+        return None
+    return days + growth.days_until(growth.users * planned / have) - growth.days
 
 
 def duration_holds(life: Life, summary: Summary, progress: Progress) -> Iterator[Reason]:
@@ -123,7 +136,11 @@ def duration_holds(life: Life, summary: Summary, progress: Progress) -> Iterator
         message = f"Day {int(progress.days) + 1} of at least {progress.min_days:g}."
         if progress.min_days < 1:
             message = f"It must run for {duration(progress.min_days)}."
+        if life.timeline.time_of(0) > life.first_traffic:
+            message += " The days started again when its traffic was raised."
         yield Reason("too_early", message, days_to_go=progress.min_days - progress.days)
+        return
+    if life.phase != "running":
         return
     wait = progress.days_to_next_look
     message = "Ship is decided only at a look"

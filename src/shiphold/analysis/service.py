@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from shiphold.analysis import letters
 from shiphold.analysis.aa import false_alarms
-from shiphold.analysis.diagnostics import with_diagnostics
 from shiphold.analysis.entries import Looked, Sized, Withdrawn
 from shiphold.analysis.examiner import Examiner
 from shiphold.analysis.feeds import Feed, wait_until_stored
@@ -50,7 +49,7 @@ class _Cached:
 
     @cached_property
     def in_full(self) -> Readout:
-        return with_diagnostics(self.readout, self.reading.life.design, self.reading.traffic)
+        return self.reading.diagnosed(self.readout)
 
 
 class Analysis:
@@ -168,8 +167,8 @@ class Analysis:
             if entry is None:
                 return
             if isinstance(entry, Looked):
-                seen = Reading(self.store, life, _end_of(entry), entry.known).traffic
-                entry = replace(entry, readout=with_diagnostics(entry.readout, life.design, seen))
+                seen = Reading(self.store, life, _end_of(entry), entry.known)
+                entry = replace(entry, readout=seen.diagnosed(entry.readout))
             self._record(life, entry)
 
     def last_reading(self, name: str) -> Reading:

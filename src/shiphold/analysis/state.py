@@ -7,6 +7,7 @@ from shiphold.analysis import entries
 from shiphold.analysis.design import Design
 from shiphold.analysis.timeline import Timeline
 from shiphold.core.assignment import to_buckets
+from shiphold.core.clock import from_datetime
 from shiphold.core.config import Config, Experiment
 from shiphold.core.errors import NotFoundError, suggest
 from shiphold.core.readout import Phase, Readout
@@ -59,6 +60,15 @@ class Life:
             return []
         ended = {*self.settled, *self.rolled_back}
         return [arm for arm in self.design.treatments if arm not in ended]
+
+    def closed_before(self, time: int) -> set[str]:
+        """The arms that a rollback or a breach had ended while the others went on."""
+        ends = {
+            arm: from_datetime(look.as_of)
+            for arm, look in self.settled.items()
+            if look.decisions[arm] != "ship" and look.as_of
+        }
+        return {arm for arm, end in (self.rolled_back | ends).items() if end < time}
 
     @property
     def look(self) -> Readout | None:

@@ -1,7 +1,7 @@
 """Asks a population for what each metric needs, and turns the answers into estimates."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from shiphold.core.metrics import Metric, Term, Unit
@@ -92,7 +92,10 @@ class Summary:
         return min((estimate.value for estimate in found if estimate), default=1.0)
 
 
-def summarise(population: Population, metrics: Sequence[Metric]) -> Summary:
+def summarise(
+    population: Population, metrics: Sequence[Metric], closed: Collection[str] = ()
+) -> Summary:
+    """Arms that were `closed` early have other kinds of user, so CUPED leaves them out."""
     shares = [share for metric in metrics for share in _known_shares(metric)]
     stated, metrics = metrics, list(dict.fromkeys([*metrics, *shares]))
     levels = {
@@ -104,7 +107,7 @@ def summarise(population: Population, metrics: Sequence[Metric]) -> Summary:
     points = {key: values[0] for key, values in _quantiles(population, levels).items()}
     cuts = {m.name: [points.get((arm, m), 0.0) for arm in population.arms] for _, m in levels}
     tally = population.tally(metrics, cuts, stated)
-    summary = from_tally(tally, [metric for metric in metrics if metric.quantile is None])
+    summary = from_tally(tally, [metric for metric in metrics if metric.quantile is None], closed)
 
     below = {(arm, metric): tally.arms[arm].moments[metric.name] for arm, metric in points}
     outer = {
@@ -118,7 +121,7 @@ def summarise(population: Population, metrics: Sequence[Metric]) -> Summary:
     return replace(summary, cuts=cuts)
 
 
-def from_tally(tally: Tally, metrics: Sequence[Metric]) -> Summary:
+def from_tally(tally: Tally, metrics: Sequence[Metric], closed: Collection[str] = ()) -> Summary:
     """For means and ratios, which need nothing more."""
     summary = Summary(tally, {}, {})
     for metric in metrics:
@@ -130,6 +133,7 @@ def from_tally(tally: Tally, metrics: Sequence[Metric]) -> Summary:
             if (estimate := estimator(moments))
         }
         summary.estimates.update({(arm, metric): each for arm, (each, _) in found.items()})
+        found = {arm: each for arm, each in found.items() if arm not in closed}
         if found and summary.telling_users(list(found), metric) >= ENOUGH_TELLING:
             keys = [(arm, metric) for arm in found]
             summary.adjusted.update(zip(keys, adjust(list(found.values())) or (), strict=False))

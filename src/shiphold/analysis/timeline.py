@@ -47,8 +47,30 @@ class Timeline:
             left -= end - start
         return self.changes[-1][0]
 
+    def days_of_users(self, now: int) -> float:
+        """The days at the highest level that would have brought as many users as are in."""
+        return sum(max(0, min(end, now) - start) * pace for start, end, pace in self._paces()) / DAY
+
+    def halfway(self, now: int) -> int:
+        """When half of `days_of_users` had passed."""
+        left = self.days_of_users(now) * DAY / 2
+        for start, end, pace in self._paces():
+            if left <= (end - start) * pace:
+                return start + round(left / pace)
+            left -= (end - start) * pace
+        return now
+
+    def _paces(self) -> Iterator[tuple[int, int, float]]:
+        since, peak = self._peak()
+        for start, end, buckets in self.periods():
+            if buckets:
+                yield start, end, buckets / peak if start < since else 1
+
+    def _peak(self) -> tuple[int, int]:
+        return max(self.changes, key=lambda change: change[1])
+
     def _counted(self) -> Iterator[tuple[int, int]]:
-        since, _ = max(self.changes, key=lambda change: change[1])
+        since, _ = self._peak()
         return (
             (start, end) for start, end, buckets in self.periods() if buckets and start >= since
         )

@@ -12,6 +12,7 @@ from shiphold.core.config import Amount, Config
 from shiphold.core.config.loading import load_config
 from shiphold.core.errors import InputError, suggest
 from shiphold.core.metrics import BUILT_IN, Metric, Term
+from shiphold.core.units import duration
 from shiphold.stats.growth import Growth
 from shiphold.stats.power import Baseline
 
@@ -65,6 +66,11 @@ def plan_from(
     if "error_rate" in history.lacks(design):
         history.stated["error_rate"] = rate_baseline(ASSUMED_ERROR_RATE)
         notes.append(f"Assumes an error rate of {ASSUMED_ERROR_RATE:.1%}; see --baseline.")
+    notes += (
+        f"Add {duration(metric.window_days)} for the last users' windows of {metric.name} to close."
+        for metric in design.deciding
+        if metric.window_days and metric.name in history.stated
+    )
     if history.growth(1):
         if not settings.traffic:
             notes.append("Its `traffic` is 0%, so the days are for 100%.")

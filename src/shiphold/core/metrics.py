@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from shiphold.core.clock import DAY
+
 Better = Literal["higher", "lower"]
 PerUser = Literal["mean", "sum", "count", "any"]
 Unit = Literal["", "share", "ms", "money", "tokens"]
@@ -34,6 +36,11 @@ class Metric:
     @property
     def terms(self) -> list[Term]:
         return [self.numerator, *filter(None, [self.denominator])]
+
+    @property
+    def window_days(self) -> float:
+        """How long after their first exposure a user starts to count."""
+        return (self.numerator.window or 0) / DAY
 
 
 # The totals that users may put in a ratio.

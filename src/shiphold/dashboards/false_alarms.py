@@ -13,7 +13,7 @@ def render_false_alarms(found: FalseAlarms) -> RenderableType:
     for each in found.metrics:
         counts = (each.falsely_better, each.falsely_worse)
         rates = [f"{alarms / each.runs:.1%}" if each.runs else "-" for alarms in counts]
-        verdict = "does not vary" if not each.runs else "sound" if each.is_sound else "too many"
+        verdict = "not testable" if not each.runs else "sound" if each.is_sound else "too many"
         cells = map(plain, (each.metric, f"{each.runs:,}", *rates))
         table.add_row(*cells, plain(verdict, "green" if each.is_sound else "red"))
     unsound = [each.metric for each in found.metrics if not each.is_sound]

@@ -23,4 +23,7 @@ class Growth:
         return float(self.users * (days / self.days) ** self.exponent)
 
     def days_until(self, users: float) -> float:
-        return float(self.days * (users / self.users) ** (1 / self.exponent))
+        # Where nearly all users return, the power would overflow.
+        return float(
+            self.days * min(users / self.users, 1e15**self.exponent) ** (1 / self.exponent)
+        )
