@@ -125,6 +125,13 @@ def test_a_user_counts_once_their_window_has_closed_with_what_fell_inside_it(wor
     assert world.result("purchases").value == 1
 
 
+def test_a_deciding_window_must_close_before_the_last_look():
+    with pytest.raises(InputError, match="max_days: rating counts a user only after 30 days"):
+        parse_config(
+            CONFIG.replace("{outcome: rating", "{window_days: 30, outcome: rating").encode()
+        )
+
+
 def test_a_ratio_cannot_mix_windows():
     with pytest.raises(InputError, match="cost_per_purchase: both sides of a ratio need the same"):
         parse_config(

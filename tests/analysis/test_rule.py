@@ -120,6 +120,21 @@ def test_a_yes_no_mean_that_only_hears_yes_holds(world, rng):
     assert look(world) == ("hold", ["only_ones"])
 
 
+def test_a_margin_that_a_rate_could_never_breach_holds(world, rng):
+    world.configure(CONFIG.replace("rating: 0.2", "bought: 2"))
+    world.populate(rng, 1000)
+    assert look(world) == ("hold", ["empty_margin"])
+
+
+def test_with_no_errors_yet_it_says_how_many_users_would_prove_the_margin(world, rng):
+    world.configure()
+    world.populate(rng, 8)
+    world.wait(1)
+    message = next(each.message for each in world.readout().reasons if each.metric == "error_rate")
+    # Wilson's bound with no events: z^2 / (n + z^2) = 0.005.
+    assert f"about {stats.norm.ppf(0.95) ** 2 * 199 + 0.5:.0f} users" in message
+
+
 def test_no_variance_holds_and_other_metrics_are_still_shown(world, rng):
     world.configure()
     world.populate(rng, 1000)

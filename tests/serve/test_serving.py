@@ -117,7 +117,7 @@ def test_status_points_out_outcomes_that_can_never_count(tmp_path, config):
         sent = [{"name": name, "request_id": key, "value": 4} for name, key in outcomes]
         assert call(f"{service.url}/v1/outcomes", sent)[0] == 202
         shown = shiphold("status", "--url", service.admin_url).stdout
-        assert "No metric uses 'ratng' (1 outcome in 24 h). Did you mean 'rating'?" in shown
+        assert "No metric uses 'ratng' (1 outcome lately). Did you mean 'rating'?" in shown
         assert "1 outcome of 'rating' named no known request" in shown
         assert "the router's port" in shiphold("status", "--url", service.url).stderr
 

@@ -82,7 +82,8 @@ class Reading:
         else:
             holds += _for_undecided(life, schedule.duration_holds(life, summary, progress))
         days_left = life.settings.max_days - days
-        outlook = Outlook(not life.is_over and days_left > 1e-9, growth, days_left)
+        is_open, wait = not life.is_over and days_left > 1e-9, progress.days_to_next_look
+        outlook = Outlook(is_open, growth, days_left, schedule.step(life) if wait is None else wait)
         ended = {
             arm: summary if time >= self.end else Reading(self.store, life, time).summary
             for arm, time in life.rolled_back.items()

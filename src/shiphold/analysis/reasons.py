@@ -14,7 +14,8 @@ from shiphold.stats.look_plan import chance_to_pass
 
 LEAST_HOPE = 0.02
 _LEAST_SHARE = 0.1  # of the data, before anything is called hopeless
-_OUT_OF_REACH = 100  # times the users
+_OUT_OF_REACH = 100  # times the users, if that is also many
+_MANY_USERS = 100_000
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,14 @@ class Outlook:
     is_open: bool = False  # users are still arriving and a look is still ahead
     growth: Growth | None = None
     days_left: float = 0.0  # until `max_days`
+    days_to_look: float = 0.0
 
     def advice(self, multiple: float | None, users: int) -> tuple[str, float | None]:
         """For a result that would pass with `multiple` times the users, if any number would."""
-        if multiple is None or multiple > _OUT_OF_REACH:
-            return f"{'Waiting is' if self.is_open else 'More users are'} unlikely to help.", None
+        if multiple is None or (multiple > _OUT_OF_REACH and users * multiple > _MANY_USERS):
+            if self.is_open:
+                return "Waiting helps only if the estimate improves.", None
+            return "More users are unlikely to help.", None
         needed = count(int(float(f"{math.ceil(users * multiple):.3g}")), "user")
         text = f"If the estimate holds, it takes about {needed} in this arm"
         if not self.is_open or self.growth is None:
@@ -36,6 +40,7 @@ class Outlook:
         days = self.growth.days_until(self.growth.users * multiple) - self.growth.days
         if days > self.days_left:
             return f"{text}, more than will arrive by `max_days`.", None
+        days = max(days, self.days_to_look)
         return f"{text}: {duration(days)} more.", days
 
 
@@ -149,6 +154,8 @@ def _multiple(result: Result, limit: float) -> float | None:
     loss, interval = result.loss(), result.loss_interval()
     if loss is None or interval is None or loss >= limit:
         return None
-    # With no event seen, a score interval shrinks with the users and not with their root.
-    power = 1 if result.method == "score" and result.standard_error is None else 2
-    return float(((interval[1] - loss) / (limit - loss)) ** power)
+    reach, room = interval[1] - loss, limit - loss
+    if result.method == "score" and result.standard_error is None and max(reach, room) < 1:
+        # With no event seen, the odds of a score bound fall in step with the users.
+        return reach / (1 - reach) / (room / (1 - room))
+    return (reach / room) ** 2

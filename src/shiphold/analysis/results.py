@@ -1,5 +1,6 @@
 """One metric in one arm against control: its numbers, and what they amount to."""
 
+import dataclasses
 from functools import partial
 
 from msgspec.structs import replace
@@ -101,6 +102,7 @@ def _with_plain_test(
     difference = treatment.value - control.value
     relative = difference / abs(control.value) if control.value else None
     result = replace(result, difference=difference, relative_difference=relative)
+    control, treatment = (dataclasses.replace(arm, lean=0) for arm in (control, treatment))
     test, bounds = welch(control, treatment), welch_bounds(control, treatment, 0.05)
     if test is None or bounds is None:
         if control.variance is not None and treatment.variance is not None:

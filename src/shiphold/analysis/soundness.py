@@ -64,6 +64,13 @@ def measurement_fault(design: Design, summary: Summary, metric: Metric, arm: str
             "too, or count a missing value as 0 with `per_user: any`."
         )
         return Reason("only_ones", message, arm, name)
+    margin = design.guardrails.get(metric)
+    if margin and not margin.relative and margin.size >= 1 and summary.unit(metric) == "share":
+        message = (
+            f"{name} is a rate, so its margin of {margin.size:g} would allow anything. Start a new "
+            f"experiment with a fraction such as 0.02, or a share of control such as 10%."
+        )
+        return Reason("empty_margin", message, arm, name)
     for each in pair:
         if (known := summary.known_share(each, metric)) < LEAST_KNOWN:
             message = (

@@ -49,6 +49,9 @@ class SampleRatio(Struct, frozen=True):
     expected: dict[str, float]
     sequential_p_value: float | None = None  # decides in a live experiment
 
+    def deciding_p_value(self) -> float | None:
+        return self.p_value if self.sequential_p_value is None else self.sequential_p_value
+
 
 class Excluded(Struct, frozen=True):
     crossed_users: int = 0

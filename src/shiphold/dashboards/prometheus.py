@@ -19,7 +19,7 @@ _HELP = {
     "experiment_users": "Users analysed in the arm.",
     "experiment_requests": "Requests by the users analysed in the arm.",
     "experiment_requests_without_user": "Requests on the route that named no user.",
-    "experiment_sample_ratio_p_value": "P-value of the sample ratio check.",
+    "experiment_sample_ratio_p_value": "Always-valid p-value of the sample ratio check.",
     "experiment_readout_timestamp_seconds": "The moment up to which the readout has data.",
     "metric_value": "The metric's value in the arm, in the metric's own unit.",
     "metric_difference": "The arm's value minus control's, after CUPED where that was used.",
@@ -62,7 +62,7 @@ def _pipeline_samples(pipeline: Pipeline) -> Iterator[_Sample]:
 def _samples(readout: Readout) -> Iterator[_Sample]:
     yield "experiment_phase", {"phase": readout.phase or ""}, 1
     yield "experiment_requests_without_user", {}, readout.excluded.requests_without_user
-    yield "experiment_sample_ratio_p_value", {}, readout.sample_ratio.p_value
+    yield "experiment_sample_ratio_p_value", {}, readout.sample_ratio.deciding_p_value()
     if readout.as_of:
         yield "experiment_readout_timestamp_seconds", {}, readout.as_of.timestamp()
     for arm, decision in readout.decisions.items():

@@ -128,10 +128,10 @@ def _facts(readout: Readout) -> Iterator[str]:
     for name, arm in readout.arms.items():
         yield f"{name}: {count(arm.users, 'user')}, {count(arm.requests, noun)}."
     ratio = readout.sample_ratio
-    deciding = ratio.p_value if ratio.sequential_p_value is None else ratio.sequential_p_value
-    if deciding is not None:
+    if (deciding := ratio.deciding_p_value()) is not None:
+        kind = "p" if ratio.sequential_p_value is None else "sequential p"
         p_value = "< 0.0001" if deciding < 0.0001 else f"= {number(deciding, 2)}"
-        yield f"Sample ratio: {'mismatch' if ratio.mismatch else 'no mismatch'} (p {p_value})."
+        yield f"Sample ratio: {'mismatch' if ratio.mismatch else 'no mismatch'} ({kind} {p_value})."
 
 
 def _gaps(readout: Readout) -> Iterator[str]:

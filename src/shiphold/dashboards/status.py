@@ -54,7 +54,7 @@ def _stray_outcomes(status: Status) -> Iterator[str]:
     for each in status.outcomes:
         if each.name not in status.wanted_outcomes:
             hint = suggest(each.name, status.wanted_outcomes) if status.wanted_outcomes else ""
-            yield f"No metric uses {each.name!r} ({count(each.outcomes, 'outcome')} in 24 h). {hint}"
+            yield f"No metric uses {each.name!r} ({count(each.outcomes, 'outcome')} lately). {hint}"
         elif each.ownerless:
             yield (
                 f"{count(each.ownerless, 'outcome')} of {each.name!r} named no known request. "

@@ -16,6 +16,7 @@ class Estimate:
     variance: float | None  # of `value`; None where the data is too thin to tell
     users: int
     effective_users: float | None = None  # rates only: independent trials worth as much
+    lean: float = 0.0  # quantiles only: the share by which its interval reaches further up
 
 
 def ratio(moments: Moments) -> Estimate | None:
@@ -66,8 +67,12 @@ def quantile_levels(level: float, share_below: Moments) -> tuple[float, float] |
 
 def quantile(value: float, bounds: tuple[float, float] | None, users: int) -> Estimate:
     """`bounds` are the sample quantiles at `quantile_levels`."""
-    variance = None if bounds is None else ((bounds[1] - bounds[0]) / (2 * _Z)) ** 2
-    return Estimate(value, variance, users)
+    if bounds is None:
+        return Estimate(value, None, users)
+    low, high = bounds
+    lean = (high + low - 2 * value) / (high - low) if high > low else 0.0
+    # Ties can leave one side no length at all, and it would then have none at any level.
+    return Estimate(value, ((high - low) / (2 * _Z)) ** 2, users, lean=min(0.5, max(-0.5, lean)))
 
 
 def _residual_variance(moments: Moments, value: float) -> float:

@@ -42,7 +42,7 @@ def welch_bounds(control: Estimate, treatment: Estimate, alpha: float) -> Bounds
 
     def limits(arm: Estimate) -> Limits:
         reach = critical * math.sqrt(arm.variance or 0)
-        return Limits(arm.value, reach, reach)
+        return Limits(arm.value, reach * (1 - arm.lean), reach * (1 + arm.lean))
 
     return combine(limits(control), limits(treatment))
 

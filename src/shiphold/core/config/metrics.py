@@ -36,7 +36,7 @@ class MetricSettings(Section):
     per_user: PerUser = "mean"
     numerator: _NamedSide | None = None
     denominator: _NamedSide | None = None
-    better: Better | Literal["auto"] = "auto"  # lower for a ratio of a cost or fault, else higher
+    better: Literal[Better, "auto"] = "auto"  # lower for a ratio of a cost or fault, else higher
     window_days: float | None = Field(default=None, gt=0, le=3650)
     cap: Change | None = None  # in the metric's unit, or a percentile such as 99%
 

@@ -123,6 +123,18 @@ class Config(Section):
         named |= {(*at, "metrics", i): metric for i, metric in enumerate(experiment.metrics or ())}
         for path, metric in named.items():
             yield from _missing(path, "metric", metric, [*self.metrics, *BUILT_IN])
+        for metric in (experiment.goal.metric, *experiment.guardrails):
+            if (window := self._window_days(metric)) >= experiment.max_days:
+                yield Problem(
+                    (*at, "max_days"),
+                    f"{metric} counts a user only after {window:g} days, so raise this above that",
+                )
+
+    def _window_days(self, name: str) -> float:
+        settings = self.metrics.get(name)
+        if settings and settings.numerator:
+            settings = self.metrics.get(settings.numerator.name or "")
+        return (settings and settings.window_days) or 0
 
     def _shadow_problems(self, name: str) -> Iterator[Problem]:
         shadow, at = self.shadows[name], ("shadows", name)
