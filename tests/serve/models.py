@@ -56,6 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
 def model_server():
     """Yields its base URL."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.handle_error = lambda *_: None  # tests kill routers in the middle of a call
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"
