@@ -25,7 +25,7 @@ demo: .venv/installed
 	$(BIN)/shiphold demo --exit
 
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
