@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import msgspec
 
@@ -15,6 +16,7 @@ from shiphold.storage.schema import TABLES
 
 Refused = tuple[bytes, str]  # a line, and why
 
+_inserters = ThreadPoolExecutor(2)
 _decode = msgspec.json.Decoder(Event).decode
 
 
@@ -37,9 +39,10 @@ class Sink:
                 continue
             if not is_erased(event):
                 by_table[TABLES[type(event)]].append(line)
-        for table, rows in by_table.items():
-            refused += self._insert(table, rows)
-        return refused
+        # Side by side, since an insert spends part of its time on one core or waiting for a sync.
+        inserts = [_inserters.submit(list, self._insert(*each)) for each in by_table.items()]
+        wait(inserts)
+        return [*refused, *(each for insert in inserts for each in insert.result())]
 
     def set_aside(self, letters: Sequence[DeadLetter]) -> None:
         if letters:
